@@ -1,0 +1,286 @@
+//! JSON text to typed columns and back, with no tree in between.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+};
+
+use jiff::tz::TimeZone;
+use jiter::{Jiter, JiterError, Peek};
+
+use super::{Column, Field, State, Type, Value, limits, number, spelling::Spelling, words::quoted};
+
+/// Appends a value as JSON. An object's keys are its fields' aliases, where they have any.
+pub fn print(value: Value<'_>, out: &mut String) {
+    match value {
+        Value::Null => out.push_str("null"),
+        Value::Text(text) => print_string(text, out),
+        Value::Date(_) | Value::DateTime(_) => {
+            out.push('"');
+            value.print(out);
+            out.push('"');
+        }
+        Value::List(list) => print_all(out, ['[', ']'], list.iter(), print),
+        Value::Object(object) => {
+            let provided = object.iter().filter_map(|(field, value)| Some((field, value?)));
+            print_all(out, ['{', '}'], provided, |(field, value), out| {
+                print_string(field.label(), out);
+                out.push(':');
+                print(value, out);
+            });
+        }
+        _ => value.print(out),
+    }
+}
+
+/// Appends items between a pair of brackets, with commas between them.
+pub fn print_all<T>(
+    out: &mut String,
+    [open, close]: [char; 2],
+    items: impl IntoIterator<Item = T>,
+    mut print: impl FnMut(T, &mut String),
+) {
+    out.push(open);
+    for (index, item) in items.into_iter().enumerate() {
+        if index > 0 {
+            out.push(',');
+        }
+        print(item, out);
+    }
+    out.push(close);
+}
+
+pub fn print_string(text: &str, out: &mut String) {
+    out.push('"');
+    let mut rest = text;
+    while let Some(at) = rest.bytes().position(|byte| matches!(byte, 0..0x20 | 0x7f | b'"' | b'\\')) {
+        out.push_str(&rest[..at]);
+        match rest.as_bytes()[at] {
+            b'\n' => out.push_str("\\n"),
+            b'\r' => out.push_str("\\r"),
+            b'\t' => out.push_str("\\t"),
+            byte @ (b'"' | b'\\') => out.extend(['\\', byte.into()]),
+            byte => out.push_str(&format!("\\u{byte:04x}")),
+        }
+        rest = &rest[at + 1..];
+    }
+    out.push_str(rest);
+    out.push('"');
+}
+
+/// Why a JSON value could not be read.
+#[derive(Debug)]
+pub struct Misfit {
+    /// The dotted name of the field, or nothing if the JSON itself is broken.
+    pub field: String,
+    pub reason: String,
+}
+
+impl From<JiterError> for Box<Misfit> {
+    fn from(error: JiterError) -> Self {
+        misfit(format!("invalid JSON: {}", error.error_type))
+    }
+}
+
+fn misfit(reason: String) -> Box<Misfit> {
+    Box::new(Misfit { field: String::new(), reason })
+}
+
+type Read<T = ()> = Result<T, Box<Misfit>>;
+
+/// How the JSON for one type is read.
+#[derive(Clone, Debug, Default)]
+pub struct Reader {
+    spelling: Spelling,
+    members: Vec<Member>,
+    /// Members by key: as declared, and in lower case.
+    keys: HashMap<String, usize>,
+    path: String,
+}
+
+#[derive(Clone, Debug)]
+struct Member {
+    key: String,
+    name: String,
+    /// Which of the object's columns takes it. None if nothing wants it.
+    column: Option<usize>,
+    reader: Reader,
+}
+
+impl Reader {
+    pub fn new(ty: &Type) -> Self {
+        Self::of_fields(ty.fields(), ty.fields(), None, "")
+    }
+
+    /// Reads the `wanted` fields of objects, and passes over the other `declared` ones.
+    pub fn of_fields(declared: &[Field], wanted: &[Field], zone: Option<&TimeZone>, path: &str) -> Self {
+        let columns: HashMap<_, _> = wanted.iter().map(|field| &field.name).zip(0..).collect();
+        let member = |field: &Field| {
+            let column: Option<usize> = columns.get(&field.name).copied();
+            let inner = column.map_or(&[][..], |column| wanted[column].ty.fields());
+            let path = format!("{path}{}.", field.label());
+            let mut reader = Self::of_fields(field.ty.fields(), inner, zone, &path);
+            reader.spelling = Spelling::of(&field.ty, field.format.as_deref()).unwrap_or_default();
+            reader.spelling.zone = zone.cloned();
+            Member { key: field.label().into(), name: field.name.clone(), column, reader }
+        };
+        let mut keys = HashMap::new();
+        for (index, field) in declared.iter().enumerate() {
+            keys.entry(field.label().trim().to_lowercase()).or_insert(index);
+            keys.insert(field.label().to_owned(), index);
+        }
+        Self { spelling: Spelling::default(), members: declared.iter().map(member).collect(), keys, path: path.into() }
+    }
+
+    /// Adds the one value in `text` to `column`, or nothing if it fails. Keys that no field
+    /// declares go into `unknown`.
+    pub fn read(&self, text: &str, column: &mut Column, unknown: &mut BTreeSet<String>) -> Read {
+        let rows = column.len();
+        let mut jiter = Jiter::new(text.as_bytes());
+        let peek = jiter.peek()?;
+        self.value(&mut jiter, peek, text, column, unknown)?;
+        jiter.finish().map_err(|error| {
+            column.resize(rows, State::Absent);
+            error.into()
+        })
+    }
+
+    fn value(&self, jiter: &mut Jiter, peek: Peek, text: &str, column: &mut Column, unknown: &mut BTreeSet<String>) -> Read {
+        let start = jiter.current_index();
+        let so_far = |jiter: &Jiter| text.get(start..jiter.current_index()).unwrap_or_default();
+        match (peek, column.ty()) {
+            (Peek::Null, _) => {
+                jiter.known_null()?;
+                column.push_empty(State::Null);
+            }
+            (_, Type::Json) => {
+                jiter.known_skip(peek)?;
+                push_compact(so_far(jiter), column)?;
+            }
+            (Peek::String, ty) => {
+                let value = self.spelling.read(jiter.known_str()?, ty).map_err(misfit)?;
+                column.push(value);
+            }
+            (Peek::Object, Type::Object(_)) => {
+                let row = column.len();
+                column.push_nested(|members| self.object(jiter, text, members, row, unknown))?;
+            }
+            (Peek::Array, Type::List(_)) => column.push_nested(|items| -> Read {
+                let mut next = jiter.known_array()?;
+                while let Some(peek) = next {
+                    self.value(jiter, peek, text, &mut items[0], unknown)?;
+                    next = jiter.array_step()?;
+                }
+                Ok(())
+            })?,
+            (Peek::True | Peek::False, Type::Boolean) => column.push(Value::Boolean(jiter.known_bool(peek)?)),
+            (_, ty) if peek.is_num() && ty.is_number() => {
+                jiter.known_number_bytes(peek)?;
+                let value = number::from_plain(so_far(jiter), ty).map_err(misfit)?;
+                column.push(value);
+            }
+            (Peek::Object | Peek::Array, ty) => {
+                jiter.known_skip(peek)?;
+                if *ty != Type::String {
+                    return Err(misfit(format!("expected {ty}, not {}", quoted(so_far(jiter)))));
+                }
+                push_compact(so_far(jiter), column)?;
+            }
+            (_, ty) => {
+                jiter.known_skip(peek)?;
+                let value = self.spelling.read(so_far(jiter), ty).map_err(misfit)?;
+                column.push(value);
+            }
+        }
+        Ok(())
+    }
+
+    fn object(&self, jiter: &mut Jiter, text: &str, columns: &mut [Column], row: usize, unknown: &mut BTreeSet<String>) -> Read {
+        // Keys nearly always come in the declared order, which spares the look-up.
+        let mut expected = 0;
+        let mut next = jiter.known_object()?;
+        while let Some(key) = next {
+            let (index, exact) = match self.members.get(expected) {
+                Some(member) if member.key == key => (Some(expected), true),
+                _ => {
+                    let index = self.keys.get(key).or_else(|| self.keys.get(&key.trim().to_lowercase()));
+                    (index.copied(), index.is_some_and(|&index| self.members[index].key == key))
+                }
+            };
+            // `Name` stands in for `name` only while the object has no `name` of its own.
+            let taken = |member: &Member| member.column.is_some_and(|column| columns[column].len() > row);
+            let member = index.map(|index| &self.members[index]).filter(|member| exact || !taken(member));
+            if member.is_none() && unknown.len() < limits::FIELDS {
+                unknown.insert(format!("{}{key}", self.path));
+            }
+            expected = index.map_or(expected, |index| index + 1);
+            let peek = jiter.peek()?;
+            match member.and_then(|member| Some((member, &mut columns[member.column?]))) {
+                Some((member, column)) => {
+                    if column.len() > row {
+                        column.resize(row, State::Absent);
+                    }
+                    member.reader.value(jiter, peek, text, column, unknown).map_err(|mut misfit| {
+                        let dot = if misfit.field.is_empty() { "" } else { "." };
+                        misfit.field = format!("{}{dot}{}", member.name, misfit.field);
+                        misfit
+                    })?;
+                }
+                None => jiter.known_skip(peek)?,
+            }
+            next = jiter.next_key()?;
+        }
+        Ok(())
+    }
+}
+
+/// Adds valid JSON without the white space between its tokens.
+fn push_compact(json: &str, column: &mut Column) -> Read {
+    let (mut depth, mut deepest) = (0_usize, 0);
+    column.push_text_with(|out| {
+        let (mut in_string, mut escaped) = (false, false);
+        out.extend(json.chars().filter(|&c| {
+            match c {
+                _ if escaped => escaped = false,
+                '\\' => escaped = true,
+                '"' => in_string = !in_string,
+                '[' | '{' if !in_string => depth += 1,
+                ']' | '}' if !in_string => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            deepest = deepest.max(depth);
+            in_string || !c.is_ascii_whitespace()
+        }));
+    });
+    if deepest > limits::NESTING {
+        column.resize(column.len() - 1, State::Absent);
+        return Err(misfit(format!("the JSON nests more than {} deep", limits::NESTING)));
+    }
+    Ok(())
+}
+
+/// The members of a JSON object or the items of an array, each as its own JSON text.
+pub fn children(json: &str) -> Vec<(Option<String>, Value<'_>)> {
+    let walk = |found: &mut Vec<_>| -> Read {
+        let mut jiter = Jiter::new(json.as_bytes());
+        let opening = jiter.peek()?;
+        let mut next = match opening {
+            Peek::Object => jiter.known_object()?.map(|key| Some(key.to_owned())),
+            Peek::Array => jiter.known_array()?.map(|_| None),
+            _ => None,
+        };
+        while let Some(key) = next {
+            let peek = jiter.peek()?;
+            let start = jiter.current_index();
+            jiter.known_skip(peek)?;
+            let child = json.get(start..jiter.current_index()).filter(|_| peek != Peek::Null);
+            found.push((key, child.map_or(Value::Null, Value::Json)));
+            next = match opening {
+                Peek::Object => jiter.next_key()?.map(|key| Some(key.to_owned())),
+                _ => jiter.array_step()?.map(|_| None),
+            };
+        }
+        Ok(())
+    };
+    let mut found = Vec::new();
+    walk(&mut found).map_or(Vec::new(), |()| found)
+}

@@ -1,0 +1,22 @@
+//! Types, values, columns and errors: the words that every other module speaks.
+
+mod column;
+pub mod convert;
+mod error;
+pub mod json;
+pub mod limits;
+pub mod number;
+mod reject;
+pub mod spelling;
+mod texts;
+pub mod time;
+mod types;
+mod value;
+pub mod words;
+
+pub use column::{Column, Pick, State, Values};
+pub use error::{Error, Kind, Result};
+pub use reject::{Counts, Fault, Reject};
+pub use texts::{Sorted, Texts, sort_texts};
+pub use types::{Field, Type};
+pub use value::{List, Object, Value};

@@ -1,0 +1,63 @@
+//! What becomes of rows: the counts, and the rows that could not be loaded.
+
+use std::{fmt, ops::AddAssign};
+
+use serde::{Deserialize, Serialize};
+
+use super::words::grouped;
+
+/// Why one row of a batch has no value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub row: usize,
+    /// Empty when the row as a whole is at fault.
+    pub field: String,
+    pub reason: String,
+}
+
+/// A row that was not loaded, kept as it came.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reject {
+    /// Its place among the rows of its file, from 1.
+    pub row: u64,
+    pub line: u64,
+    pub node: String,
+    pub field: String,
+    pub reason: String,
+    pub raw: String,
+}
+
+impl fmt::Display for Reject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dot = if self.field.is_empty() { "" } else { "." };
+        write!(f, "line {}, {}{dot}{}: {}", self.line, self.node, self.field, self.reason)
+    }
+}
+
+/// Every row read ends as exactly one of the other three.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub read: u64,
+    pub loaded: u64,
+    pub filtered: u64,
+    pub rejected: u64,
+}
+
+impl AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.read += other.read;
+        self.loaded += other.loaded;
+        self.filtered += other.filtered;
+        self.rejected += other.rejected;
+    }
+}
+
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} read · {} loaded", grouped(self.read), grouped(self.loaded))?;
+        if self.filtered > 0 {
+            write!(f, " · {} filtered", grouped(self.filtered))?;
+        }
+        write!(f, " · {} rejected", grouped(self.rejected))
+    }
+}

@@ -1,0 +1,170 @@
+//! Reads text as a number, a date or a boolean, given how its source spells them.
+
+use jiff::tz::TimeZone;
+
+use super::{
+    Type, Value,
+    number::{self, Mark},
+    time::{self, Written},
+    words::quoted,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    DayFirst,
+    MonthFirst,
+}
+
+/// What is known about how values are spelled. Where something isn't, a value that could be
+/// read two ways is refused.
+#[derive(Clone, Debug, Default)]
+pub struct Spelling {
+    pub mark: Option<Mark>,
+    pub order: Option<Order>,
+    pub pattern: Option<String>,
+    /// For times with no offset. UTC when there is none.
+    pub zone: Option<TimeZone>,
+}
+
+pub const DAY_FIRST: &str = "day-first";
+pub const MONTH_FIRST: &str = "month-first";
+pub const DECIMAL_POINT: &str = "decimal-point";
+pub const DECIMAL_COMMA: &str = "decimal-comma";
+
+/// Whether `text` stands for "no value" in a column of numbers, dates or booleans.
+#[inline]
+pub fn is_missing(text: &str) -> bool {
+    matches!(text, "" | "-" | "NA" | "N/A" | "n/a" | "#N/A" | "NULL" | "null" | "Null")
+}
+
+pub fn boolean(text: &str) -> Option<bool> {
+    let is = |word: &str| text.eq_ignore_ascii_case(word);
+    (is("true") || is("false")).then(|| is("true"))
+}
+
+/// Quicker than `str::trim` for the usual cell, which has nothing to trim.
+#[inline]
+pub fn trimmed(text: &str) -> &str {
+    match text.as_bytes() {
+        [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => text,
+        _ => text.trim(),
+    }
+}
+
+impl Spelling {
+    /// The spelling that a field's `format` stands for.
+    pub fn of(ty: &Type, format: Option<&str>) -> Result<Self, String> {
+        let mut spelling = Self::default();
+        let ty = ty.innermost();
+        match format {
+            None => {}
+            Some(DAY_FIRST) if ty.is_time() => spelling.order = Some(Order::DayFirst),
+            Some(MONTH_FIRST) if ty.is_time() => spelling.order = Some(Order::MonthFirst),
+            Some(DECIMAL_POINT) if ty.is_number() => spelling.mark = Some(Mark::Point),
+            Some(DECIMAL_COMMA) if ty.is_number() => spelling.mark = Some(Mark::Comma),
+            Some(pattern) if ty.is_time() => {
+                let sample = jiff::Timestamp::UNIX_EPOCH.to_zoned_datetime(TimeZone::UTC);
+                let printed = jiff::fmt::strtime::format(pattern, &sample).ok();
+                if printed.and_then(|text| Written::read_as(&text, pattern)).is_none() {
+                    return Err(format!(
+                        "a date's format is `{DAY_FIRST}`, `{MONTH_FIRST}`, or a pattern with a year, \
+                         a month and a day, such as `%d/%m/%y`"
+                    ));
+                }
+                spelling.pattern = Some(pattern.into());
+            }
+            Some(_) if ty.is_number() => {
+                return Err(format!("a number's format is `{DECIMAL_POINT}` or `{DECIMAL_COMMA}`"));
+            }
+            Some(_) => return Err("only dates and numbers have a format".into()),
+        }
+        Ok(spelling)
+    }
+
+    /// Reads text that is no JSON. For a string that is the text itself.
+    #[inline]
+    pub fn read<'a>(&self, text: &'a str, ty: &Type) -> Result<Value<'a>, String> {
+        if *ty == Type::String {
+            return Ok(Value::Text(text));
+        }
+        match trimmed(text) {
+            text if is_missing(text) => Ok(Value::Null),
+            text if ty.is_number() => number::read(text, ty, self.mark),
+            text if ty.is_time() => self.read_time(text, ty),
+            text if *ty == Type::Boolean => {
+                let among = |words: [&str; 5]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+                let yes = among(["true", "yes", "y", "t", "1"]);
+                let known = yes || among(["false", "no", "n", "f", "0"]);
+                known.then_some(Value::Boolean(yes)).ok_or_else(|| format!("{} is not true or false", quoted(text)))
+            }
+            text => Err(format!("{} is not a {ty}", quoted(text))),
+        }
+    }
+
+    fn read_time(&self, text: &str, ty: &Type) -> Result<Value<'static>, String> {
+        let refuse = |why: &str| format!("{} {why}", quoted(text));
+        let by_pattern = self.pattern.as_ref().and_then(|pattern| Written::read_as(text, pattern));
+        // Beside a pattern, only what can be read one way is let through.
+        let unpatterned = || Written::read(text).filter(|w| self.pattern.is_none() || w.day_first == w.month_first);
+        let written = by_pattern.or_else(unpatterned).ok_or_else(|| match &self.pattern {
+            Some(pattern) => refuse(&format!("is not a {ty} like `{pattern}`")),
+            None => refuse(&format!("is not a {ty}; if it is spelled another way, set the field's format")),
+        })?;
+        let day = match (self.order, written.day_first, written.month_first) {
+            (Some(Order::DayFirst), day, _) => day.ok_or_else(|| refuse("is not a day-first date"))?,
+            (Some(Order::MonthFirst), _, day) => day.ok_or_else(|| refuse("is not a month-first date"))?,
+            (None, Some(one), Some(other)) if one != other => {
+                let fix = format!("set the field's format to `{DAY_FIRST}` or `{MONTH_FIRST}`");
+                return Err(refuse(&format!("could have the day or the month first; {fix}")));
+            }
+            (None, one, other) => one.or(other).ok_or_else(|| refuse("is not a date"))?,
+        };
+        let wall = day * time::DAY + written.time.unwrap_or(0);
+        if *ty == Type::Date {
+            let midnight = (wall == day * time::DAY).then_some(Value::Date(day));
+            return midnight.ok_or_else(|| refuse("has a time of day; use datetime"));
+        }
+        let instant = match (written.offset, &self.zone) {
+            (Some(offset), _) => wall - offset * time::SECOND,
+            (None, Some(zone)) => time::from_wall(wall, zone),
+            (None, None) => wall,
+        };
+        time::checked_instant(instant).map(Value::DateTime)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str, ty: Type, format: Option<&str>) -> Result<String, String> {
+        Spelling::of(&ty, format)?.read(text, &ty).map(|value| value.to_string())
+    }
+
+    #[test]
+    fn dates_are_read_in_every_clear_spelling() {
+        let spellings =
+            ["2024-03-25", "2024/3/25", "25.03.2024", "3/25/2024", "25 Mar 2024", "25-MAR-2024", "March 25, 2024", "2024-03-25 00:00:00"];
+        for text in spellings {
+            assert_eq!(read(text, Type::Date, None).as_deref(), Ok("2024-03-25"), "{text}");
+        }
+        assert_eq!(read("03/04/2024", Type::Date, Some(DAY_FIRST)).as_deref(), Ok("2024-04-03"));
+        assert_eq!(read("3/4/24", Type::Date, Some("%m/%d/%y")).as_deref(), Ok("2024-03-04"));
+        assert!(read("03/04/2024", Type::Date, None).is_err_and(|why| why.contains(DAY_FIRST)));
+        assert!(read("2023-02-29", Type::Date, None).is_err());
+        assert!(read("2024-03-25 10:00", Type::Date, None).is_err());
+    }
+
+    #[test]
+    fn instants_come_out_in_utc_and_lose_nothing() {
+        for (text, expected) in [
+            ("2024-03-10T02:00:00+05:30", "2024-03-09T20:30:00Z"),
+            ("3/25/2024 12:05 AM", "2024-03-25T00:05:00Z"),
+            ("1969-12-31 23:59:59.250 UTC", "1969-12-31T23:59:59.25Z"),
+            ("9999-12-31T23:59:59.9999990Z", "9999-12-31T23:59:59.999999Z"),
+        ] {
+            assert_eq!(read(text, Type::DateTime, None).as_deref(), Ok(expected));
+        }
+        assert!(read("2024-01-01T00:00:00.0000001Z", Type::DateTime, None).is_err());
+    }
+}

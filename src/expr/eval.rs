@@ -1,0 +1,201 @@
+//! Runs a plan over whole columns.
+//!
+//! Every branch is worked out for every row, and faults travel with the values. A choice then
+//! keeps the value and the fault of the branch that each row takes, so no masks are needed.
+
+use std::sync::Arc;
+
+use super::{
+    Input,
+    check::{Plan, Step},
+    functions::{Body, Call, Function},
+};
+use crate::data::{Column, Fault, Pick, State, Type, Value, convert};
+
+/// Where the rows of a batch came from.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    pub collection: &'a str,
+    /// What the collection was first called, so that renaming it changes no `rowId()`.
+    pub first_name: &'a str,
+    pub path: &'a str,
+    /// Each row's place in its file, from 1.
+    pub rows: &'a [u64],
+}
+
+/// A column, and the rows for which it has no value because something failed.
+pub struct Outcome {
+    pub column: Arc<Column>,
+    /// In row order, with at most one for a row.
+    pub faults: Vec<Fault>,
+}
+
+/// An outcome in which one row may stand for all.
+pub(super) struct Operand {
+    outcome: Outcome,
+    /// All ones, or zero for a constant: `row & mask` is where a row's value is.
+    mask: usize,
+}
+
+impl Operand {
+    fn rows(column: Column, faults: Vec<Fault>) -> Self {
+        Self { outcome: Outcome { column: Arc::new(column), faults }, mask: usize::MAX }
+    }
+
+    #[inline(always)]
+    fn get(&self, row: usize) -> Value<'_> {
+        self.outcome.column.get(row & self.mask)
+    }
+
+    fn state(&self, row: usize) -> State {
+        self.outcome.column.state(row & self.mask)
+    }
+
+    fn fault(&self, row: usize) -> Option<&Fault> {
+        let faults = &self.outcome.faults;
+        faults.binary_search_by_key(&row, |fault| fault.row).ok().map(|at| &faults[at])
+    }
+
+    pub fn spread(self, rows: usize) -> Outcome {
+        match self.mask {
+            0 => Outcome { column: Arc::new(Column::repeat(self.outcome.column.ty(), self.get(0), rows)), faults: Vec::new() },
+            _ => self.outcome,
+        }
+    }
+}
+
+pub(super) fn evaluate(plan: &Plan, input: Input<'_>) -> Operand {
+    let all = |plans: &[Plan]| plans.iter().map(|plan| evaluate(plan, input)).collect::<Vec<_>>();
+    let shared = |column: &Arc<Column>, mask| Operand { outcome: Outcome { column: column.clone(), faults: Vec::new() }, mask };
+    let (ty, rows) = (&plan.ty, input.rows);
+    match &plan.step {
+        Step::Constant(column) => shared(column, 0),
+        Step::Field(path) if path.len() == 1 => shared(&input.columns[path[0]], usize::MAX),
+        Step::Field(path) => Operand::rows(input.column(path).clone(), Vec::new()),
+        Step::Member(object, at) => {
+            let Outcome { column, faults } = evaluate(object, input).spread(rows);
+            Operand::rows(column.members()[*at].clone(), faults)
+        }
+        Step::Convert(inner) => {
+            let (inner, mut faults) = (evaluate(inner, input), Vec::new());
+            let column = convert::column(&inner.outcome.column, ty, &mut faults);
+            let own = Operand { mask: inner.mask, ..Operand::rows(column, faults) };
+            Operand { outcome: Outcome { faults: first_faults(&[&inner, &own]), ..own.outcome }, mask: own.mask }
+        }
+        Step::Call(function, args) => call(function, &all(args), ty, input),
+        Step::Operate(operator, sides) => {
+            let (sides, mut scratch) = (all(&**sides), String::new());
+            each_row(&sides, ty, rows, |row, column| {
+                column.push(operator.apply(sides[0].get(row), sides[1].get(row), &mut scratch)?);
+                Ok(())
+            })
+        }
+        Step::Choose(parts) => {
+            let parts = all(&**parts);
+            choose(&parts, ty, rows, |row| match parts[0].get(row) {
+                _ if parts[0].fault(row).is_some() => 0,
+                Value::Boolean(true) => 1,
+                _ => 2,
+            })
+        }
+        Step::Coalesce(options) => {
+            let options = all(options);
+            let settles = |option: &Operand, row| option.state(row).has_value() || option.fault(row).is_some();
+            choose(&options, ty, rows, |row| options.iter().position(|option| settles(option, row)).unwrap_or(options.len() - 1))
+        }
+        Step::Try(options) => {
+            let options = all(&**options);
+            choose(&options, ty, rows, |row| usize::from(options[0].fault(row).is_some()))
+        }
+        Step::Assemble(parts) => {
+            let parts = all(parts);
+            each_row(&parts, ty, rows, |row, column| {
+                column.push_nested(|into| {
+                    for (at, part) in parts.iter().enumerate() {
+                        let into = &mut into[if matches!(ty, Type::List(_)) { 0 } else { at }];
+                        into.push_from(&part.outcome.column, row & part.mask);
+                    }
+                    Ok(())
+                })
+            })
+        }
+    }
+}
+
+/// Each row's first fault among `operands`.
+fn first_faults(operands: &[&Operand]) -> Vec<Fault> {
+    let mut faults: Vec<Fault> = operands.iter().flat_map(|operand| operand.outcome.faults.iter().cloned()).collect();
+    faults.sort_by_key(|fault| fault.row);
+    faults.dedup_by_key(|fault| fault.row);
+    faults
+}
+
+/// Builds a column from `operands` with `push`, which adds one cell or fails.
+#[inline]
+fn each_row(operands: &[Operand], ty: &Type, rows: usize, mut push: impl FnMut(usize, &mut Column) -> Result<(), String>) -> Operand {
+    let (mut column, mut faults) = (Column::with_capacity(ty, rows), Vec::new());
+    for row in 0..rows {
+        if let Err(reason) = push(row, &mut column) {
+            column.push_empty(State::Null);
+            faults.push(Fault { row, field: String::new(), reason });
+        }
+    }
+    for operand in operands.iter().filter(|operand| operand.outcome.column.any(State::Partial)) {
+        mark_partial(&mut column, |row| operand.state(row) == State::Partial);
+    }
+    let mut own = Operand::rows(column, faults);
+    own.outcome.faults = first_faults(&operands.iter().chain([&own]).collect::<Vec<_>>());
+    own
+}
+
+fn mark_partial(column: &mut Column, partial: impl Fn(usize) -> bool) {
+    for row in (0..column.len()).filter(|&row| partial(row)) {
+        if column.state(row).has_value() {
+            column.set_state(row, State::Partial);
+        }
+    }
+}
+
+fn choose(options: &[Operand], ty: &Type, rows: usize, choice: impl Fn(usize) -> usize) -> Operand {
+    let mut faults = Vec::new();
+    let pick = |row| {
+        let chosen = choice(row);
+        match options[chosen].fault(row) {
+            Some(fault) => {
+                faults.push(fault.clone());
+                Pick::NONE
+            }
+            None => Pick::new(chosen, row & options[chosen].mask),
+        }
+    };
+    let picks: Vec<Pick> = (0..rows).map(pick).collect();
+    let sources: Vec<_> = options.iter().map(|option| Some(&*option.outcome.column).filter(|column| column.ty() == ty)).collect();
+    let mut column = Column::gather(ty, &sources, &picks);
+    faults.iter().for_each(|fault| column.set_state(fault.row, State::Null));
+    Operand::rows(column, faults)
+}
+
+fn call(function: &Function, args: &[Operand], ty: &Type, input: Input<'_>) -> Operand {
+    let mut call = Call::default();
+    call.origin = input.origin;
+    let mut values = vec![Value::Null; args.len()];
+    let joins = matches!(function.body, Body::Joins(_));
+    let read: Vec<&Operand> = args.iter().filter(|arg| arg.mask != 0).collect();
+    let may_skip = joins && read.iter().any(|arg| arg.outcome.column.states().iter().any(|state| !state.has_value()));
+    let nulls_in = |row| read.iter().filter(|arg| !arg.state(row).has_value()).count();
+    let mut result = each_row(args, ty, input.rows, |row, column| {
+        // Separators alone make no value.
+        if may_skip && nulls_in(row) == read.len() {
+            column.push_empty(State::Null);
+            return Ok(());
+        }
+        values.iter_mut().zip(args).for_each(|(value, arg)| *value = arg.get(row));
+        call.row = row;
+        column.push(function.apply(&values, &mut call)?);
+        Ok(())
+    });
+    if may_skip {
+        mark_partial(Arc::make_mut(&mut result.outcome.column), |row| nulls_in(row) > 0);
+    }
+    result
+}

@@ -1,0 +1,43 @@
+//! Delimited text.
+
+mod bind;
+mod detect;
+mod split;
+
+pub use bind::Binding;
+pub use split::Cells;
+
+use super::evidence::Evidence;
+
+pub struct Layout {
+    dialect: Dialect,
+    /// One for each column, made distinct.
+    pub names: Vec<String>,
+    /// The header's cells as they stand, or nothing if there is no header.
+    header: Vec<String>,
+    header_line: Option<u64>,
+    /// What the first rows say about each column.
+    sample: Vec<Evidence>,
+}
+
+#[derive(Clone, Copy)]
+struct Dialect {
+    delimiter: u8,
+    quote: Option<u8>,
+}
+
+impl Layout {
+    /// A column with no header is dropped unless it has data.
+    pub fn is_unnamed(&self, column: usize) -> bool {
+        self.header.get(column).is_none_or(|cell| cell.trim().is_empty())
+    }
+
+    pub fn detected(&self) -> Vec<(&'static str, String)> {
+        let delimiter = match self.dialect.delimiter {
+            b'\t' => "tab".into(),
+            other => char::from(other).to_string(),
+        };
+        let header = self.header_line.map_or("false".into(), |line| line.to_string());
+        vec![("format", "csv".into()), ("delimiter", delimiter), ("header", header)]
+    }
+}

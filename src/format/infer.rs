@@ -1,0 +1,207 @@
+//! Works out a source's fields from its rows.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+use jiter::{Jiter, JiterResult, Peek};
+
+use super::{Layout, Rows, evidence::Evidence, json};
+use crate::{
+    data::{Error, Field, Result, Type, limits, number::Mark, words},
+    model::names,
+};
+
+/// An object with more keys than this, and few of them in any one row, is a dictionary.
+const DICTIONARY_KEYS: usize = 40;
+
+/// All that was seen at one place in the rows. Profiles of any parts of the input add up.
+#[derive(Clone, Debug, Default)]
+pub struct Profile {
+    /// Cells, and JSON strings.
+    texts: Evidence,
+    numbers: Evidence,
+    /// One bit for each kind of JSON value.
+    kinds: u8,
+    /// How many values there were.
+    seen: u64,
+    members: IndexMap<String, Profile>,
+    too_many_members: bool,
+    items: Option<Box<Profile>>,
+}
+
+const TEXT: u8 = 1;
+const NUMBER: u8 = 2;
+const BOOLEAN: u8 = 4;
+const OBJECT: u8 = 8;
+const LIST: u8 = 16;
+
+#[derive(Clone, Debug, Default)]
+pub struct Inferred {
+    pub fields: Vec<Field>,
+    pub rows: u64,
+    /// Fields left as text because their dates could have the day or the month first, each
+    /// with the type that it would have.
+    pub undecided: Vec<(String, Type)>,
+    /// Fields left as text because a number would lose leading zeros or digits.
+    pub coded: Vec<String>,
+}
+
+impl Profile {
+    /// The columns of a header, before any row.
+    pub fn of_layout(layout: &Layout) -> Self {
+        let Layout::Delimited(layout) = layout else { return Self::default() };
+        let column = |(at, name): (usize, &String)| (name.clone(), Self { kinds: TEXT, seen: (!layout.is_unnamed(at)).into(), ..Self::default() });
+        Self { members: layout.names.iter().enumerate().map(column).collect(), ..Self::default() }
+    }
+
+    pub fn of_rows(layout: &Layout, rows: &Rows) -> Self {
+        let mut profile = Self::of_layout(layout);
+        if let Layout::Delimited(layout) = layout {
+            let fitting: Vec<_> = (0..rows.len()).filter(|&row| !rows.cells.is_wider_than(row, layout.names.len())).collect();
+            for (column, member) in profile.members.values_mut().enumerate() {
+                let mut cells = fitting.iter().map(|&row| rows.cells.get(row, column)).peekable();
+                while cells.next_if(|cell| cell.trim().is_empty()).is_some() {}
+                member.seen += u64::from(cells.peek().is_some());
+                while let Some(cell) = cells.next().filter(|_| !member.texts.is_text()) {
+                    member.texts.observe(cell);
+                }
+            }
+            return Self { seen: rows.len() as u64, ..profile };
+        }
+        let records = || (0..rows.len()).map(|row| rows.raw(row)).filter(|raw| raw.trim_start().starts_with('{'));
+        let observe = |profile: &mut Self, raw: &str| {
+            let mut jiter = Jiter::new(raw.as_bytes());
+            profile.observe(&mut jiter, 0).and_then(|()| jiter.finish()).is_ok()
+        };
+        // A broken row has no say, and is rare enough to be worth a second pass only when there is one.
+        if !records().all(|raw| observe(&mut profile, raw)) {
+            profile = Self::default();
+            records().filter(|raw| json::is_valid(raw)).for_each(|raw| _ = observe(&mut profile, raw));
+        }
+        profile
+    }
+
+    fn observe(&mut self, jiter: &mut Jiter, depth: usize) -> JiterResult<()> {
+        self.seen += 1;
+        match jiter.peek()? {
+            Peek::Null => jiter.known_null()?,
+            Peek::String => {
+                self.kinds |= TEXT;
+                self.texts.observe_string(jiter.known_str()?);
+            }
+            peek @ (Peek::True | Peek::False) => {
+                self.kinds |= BOOLEAN;
+                jiter.known_bool(peek)?;
+            }
+            // Past this depth a value stays JSON, so that its type fits the pipeline file.
+            peek @ (Peek::Object | Peek::Array) if depth > 16 => {
+                self.kinds |= OBJECT | LIST;
+                jiter.known_skip(peek)?;
+            }
+            Peek::Array => {
+                self.kinds |= LIST;
+                let mut next = jiter.known_array()?;
+                while next.is_some() {
+                    self.items.get_or_insert_default().observe(jiter, depth + 1)?;
+                    next = jiter.array_step()?;
+                }
+            }
+            Peek::Object => {
+                self.kinds |= OBJECT;
+                let (mut expected, mut next) = (0, jiter.known_object()?);
+                while let Some(key) = next {
+                    let in_order = self.members.get_index(expected).is_some_and(|(name, _)| name == key);
+                    match if in_order { Some(expected) } else { self.member(key) } {
+                        Some(at) => {
+                            self.members[at].observe(jiter, depth + 1)?;
+                            expected = at + 1;
+                        }
+                        None => jiter.next_skip()?,
+                    }
+                    next = jiter.next_key()?;
+                }
+            }
+            peek => {
+                self.kinds |= NUMBER;
+                self.numbers.observe_plain(str::from_utf8(jiter.known_number_bytes(peek)?).unwrap_or_default());
+            }
+        }
+        Ok(())
+    }
+
+    fn member(&mut self, key: &str) -> Option<usize> {
+        self.members.get_index_of(key).or_else(|| {
+            self.too_many_members |= self.members.len() >= limits::FIELDS;
+            (!self.too_many_members).then(|| self.members.insert_full(key.into(), Self::default()).0)
+        })
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.texts.merge(other.texts);
+        self.numbers.merge(other.numbers);
+        self.kinds |= other.kinds;
+        self.seen += other.seen;
+        for (key, member) in other.members {
+            self.member(&key).into_iter().zip([member]).for_each(|(at, member)| self.members[at].merge(member));
+        }
+        self.too_many_members |= other.too_many_members;
+        if let Some(items) = other.items {
+            self.items.get_or_insert_default().merge(*items);
+        }
+    }
+
+    /// Adds the profile of another file, whose headers may differ from these in case alone.
+    pub fn merge_file(&mut self, mut other: Self) {
+        let spelled: IndexMap<_, _> = self.members.keys().map(|key| (key.to_lowercase(), key.clone())).collect();
+        let own: HashSet<_> = other.members.keys().cloned().collect();
+        let respell = |key: String| spelled.get(&key.to_lowercase()).filter(|known| !own.contains(*known)).cloned().unwrap_or(key);
+        other.members = other.members.into_iter().map(|(key, member)| (respell(key), member)).collect();
+        self.merge(other);
+    }
+
+    pub fn conclude(&self) -> Result<Inferred> {
+        if self.too_many_members {
+            return Err(Error::input(format!("the rows have more than {} different keys", words::grouped(limits::FIELDS as u64))));
+        }
+        let fields = self.fields(Evidence::shared_mark(self.members.values().map(|member| &member.texts)));
+        let as_text = || fields.iter().filter(|field| field.ty == Type::String).filter_map(|field| Some((field, self.members.get(field.label())?)));
+        let undecided = as_text().filter_map(|(field, member)| Some((field.name.clone(), member.texts.undecided_date()?))).collect();
+        let coded = as_text().filter(|(_, member)| member.texts.is_coded() || member.numbers.is_coded()).map(|(field, _)| field.name.clone()).collect();
+        Ok(Inferred { fields, rows: self.seen, undecided, coded })
+    }
+
+    fn fields(&self, shared_mark: Option<Mark>) -> Vec<Field> {
+        // A key that is a good name keeps it, whatever another key would be turned into.
+        let mut taken: HashSet<String> = self.members.keys().filter(|key| names::is_identifier(key)).cloned().collect();
+        let field = |(key, member): (&String, &Self)| {
+            let (ty, format) = member.verdict(shared_mark);
+            let mut field = Field { format: format.map(String::from), ..Field::new(key, ty) };
+            if !names::is_identifier(key) {
+                field.name = names::unused(&names::for_field(key), |name| taken.contains(name));
+                field.alias = Some(key.clone());
+                taken.insert(field.name.clone());
+            }
+            field
+        };
+        self.members.iter().filter(|(_, member)| member.seen > 0).map(field).collect()
+    }
+
+    fn verdict(&self, shared_mark: Option<Mark>) -> (Type, Option<&'static str>) {
+        match self.kinds {
+            0 | TEXT => self.texts.verdict(shared_mark),
+            NUMBER => self.numbers.verdict(None),
+            BOOLEAN => (Type::Boolean, None),
+            LIST => {
+                let (item, format) = self.items.as_ref().map_or((Type::Json, None), |items| items.verdict(None));
+                (Type::list(item), format)
+            }
+            OBJECT if !self.is_dictionary() => (Type::Object(self.fields(None).into()), None),
+            _ => (Type::Json, None),
+        }
+    }
+
+    fn is_dictionary(&self) -> bool {
+        let (keys, values) = (self.members.len(), self.members.values().map(|member| member.seen).sum::<u64>());
+        keys == 0 || self.too_many_members || (keys > DICTIONARY_KEYS && values * 5 < self.seen * keys as u64)
+    }
+}

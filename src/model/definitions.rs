@@ -1,0 +1,259 @@
+//! The nodes of a pipeline.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::{ID, META_CREATED, META_UPDATED, NAME, Settings, fields};
+use crate::data::{Error, Field, Result, Type, words};
+
+/// Every definition of a workspace, or of one pipeline file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pipeline {
+    pub systems: IndexMap<String, System>,
+    pub collections: IndexMap<String, Collection>,
+    /// Sources, canonicals and entities, which share one namespace.
+    pub schemas: IndexMap<String, Schema>,
+    pub transforms: IndexMap<String, Transform>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct System {
+    #[serde(default, with = "fields::was", skip_serializing_if = "Vec::is_empty")]
+    pub was: Vec<String>,
+    pub kind: String,
+    pub description: Option<String>,
+    #[serde(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Collection {
+    #[serde(default, with = "fields::was", skip_serializing_if = "Vec::is_empty")]
+    pub was: Vec<String>,
+    pub description: Option<String>,
+    pub system: String,
+    #[serde(flatten)]
+    pub settings: Settings,
+    pub source: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    #[default]
+    Source,
+    Canonical,
+    Entity,
+}
+
+/// A source, a canonical or an entity. What follows `description` applies to entities only.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Schema {
+    #[serde(skip)]
+    pub role: Role,
+    #[serde(with = "fields::was", skip_serializing_if = "Vec::is_empty")]
+    pub was: Vec<String>,
+    pub description: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub persistence: Persistence,
+    #[serde(skip_serializing_if = "is_default")]
+    pub preserve_metadata_timestamps: bool,
+    pub commit_size: Option<std::num::NonZeroU32>,
+    pub merge_include: Option<Vec<String>>,
+    #[serde(with = "fields")]
+    pub fields: Vec<Field>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Persistence {
+    #[default]
+    Merge,
+    Replace,
+}
+
+/// A projection, which has a `map`, or a transformer, which has a `script`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Transform {
+    #[serde(default, with = "fields::was", skip_serializing_if = "Vec::is_empty")]
+    pub was: Vec<String>,
+    pub description: Option<String>,
+    pub from: String,
+    pub to: String,
+    pub filter: Option<String>,
+    pub script: Option<String>,
+    /// Target field to expression.
+    #[serde(default, deserialize_with = "fields::mappings", skip_serializing_if = "IndexMap::is_empty")]
+    pub map: IndexMap<String, String>,
+}
+
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum NodeKind {
+    System,
+    Collection,
+    Schema,
+    Transform,
+}
+
+/// The name of one definition.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Node {
+    pub kind: NodeKind,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Definition {
+    System(System),
+    Collection(Collection),
+    Schema(Schema),
+    Transform(Transform),
+}
+
+impl NodeKind {
+    pub fn named(self, name: impl Into<String>) -> Node {
+        Node { kind: self, name: name.into() }
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Source => "source",
+            Self::Canonical => "canonical",
+            Self::Entity => "entity",
+        })
+    }
+}
+
+impl Schema {
+    pub fn new(role: Role, fields: Vec<Field>) -> Self {
+        Self { role, fields, ..Self::default() }
+    }
+
+    /// The declared fields. An entity's start with `id`, and have a `name`.
+    pub fn all_fields(&self) -> Vec<Field> {
+        if self.role != Role::Entity {
+            return self.fields.clone();
+        }
+        let declared = |name| self.fields.iter().find(|field| field.name == name);
+        let id = declared(ID).cloned().unwrap_or_else(|| Field::new(ID, Type::String));
+        let name = declared(NAME).is_none().then(|| Field::new(NAME, Type::String));
+        let others = self.fields.iter().filter(|field| field.name != ID).cloned();
+        std::iter::once(Field { required: true, ..id }).chain(others).chain(name).collect()
+    }
+
+    /// What a transform into this schema can set: its fields, then an entity's two timestamps.
+    pub fn targets(&self) -> Vec<Field> {
+        let mut targets = self.all_fields();
+        if self.role == Role::Entity {
+            targets.extend([META_CREATED, META_UPDATED].map(|name| Field::new(name, Type::DateTime)));
+        }
+        targets
+    }
+}
+
+impl Definition {
+    pub fn kind(&self) -> NodeKind {
+        match self {
+            Self::System(_) => NodeKind::System,
+            Self::Collection(_) => NodeKind::Collection,
+            Self::Schema(_) => NodeKind::Schema,
+            Self::Transform(_) => NodeKind::Transform,
+        }
+    }
+
+    /// The word for it in the pipeline file and in messages.
+    pub fn noun(&self) -> String {
+        match self {
+            Self::System(_) => "system".into(),
+            Self::Collection(_) => "collection".into(),
+            Self::Schema(schema) => schema.role.to_string(),
+            Self::Transform(_) => "transform".into(),
+        }
+    }
+
+    pub fn was(&mut self) -> &mut Vec<String> {
+        match self {
+            Self::System(system) => &mut system.was,
+            Self::Collection(collection) => &mut collection.was,
+            Self::Schema(schema) => &mut schema.was,
+            Self::Transform(transform) => &mut transform.was,
+        }
+    }
+}
+
+impl Pipeline {
+    pub fn names(&self, kind: NodeKind) -> Vec<&str> {
+        match kind {
+            NodeKind::System => self.systems.keys().map(String::as_str).collect(),
+            NodeKind::Collection => self.collections.keys().map(String::as_str).collect(),
+            NodeKind::Schema => self.schemas.keys().map(String::as_str).collect(),
+            NodeKind::Transform => self.transforms.keys().map(String::as_str).collect(),
+        }
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = Node> {
+        let kinds = [NodeKind::System, NodeKind::Collection, NodeKind::Schema, NodeKind::Transform];
+        kinds.into_iter().flat_map(|kind| self.names(kind).into_iter().map(move |name| kind.named(name)))
+    }
+
+    pub fn get(&self, Node { kind, name }: &Node) -> Option<Definition> {
+        match kind {
+            NodeKind::System => self.systems.get(name).cloned().map(Definition::System),
+            NodeKind::Collection => self.collections.get(name).cloned().map(Definition::Collection),
+            NodeKind::Schema => self.schemas.get(name).cloned().map(Definition::Schema),
+            NodeKind::Transform => self.transforms.get(name).cloned().map(Definition::Transform),
+        }
+    }
+
+    /// "entity `Contact`"
+    pub fn describe(&self, node: &Node) -> String {
+        format!("{} `{}`", self.get(node).map_or("definition".into(), |found| found.noun()), node.name)
+    }
+
+    /// Adds a definition, or replaces the one of that name where it stands.
+    pub fn put(&mut self, name: &str, definition: Definition) {
+        match definition {
+            Definition::System(system) => drop(self.systems.insert(name.into(), system)),
+            Definition::Collection(collection) => drop(self.collections.insert(name.into(), collection)),
+            Definition::Schema(schema) => drop(self.schemas.insert(name.into(), schema)),
+            Definition::Transform(transform) => drop(self.transforms.insert(name.into(), transform)),
+        }
+    }
+
+    pub fn system(&self, name: &str) -> Result<&System> {
+        named(&self.systems, "system", name)
+    }
+
+    pub fn collection(&self, name: &str) -> Result<&Collection> {
+        named(&self.collections, "collection", name)
+    }
+
+    pub fn schema(&self, name: &str) -> Result<&Schema> {
+        named(&self.schemas, "source, canonical or entity", name)
+    }
+
+    pub fn entity(&self, name: &str) -> Result<&Schema> {
+        match self.schemas.get(name) {
+            Some(schema) if schema.role == Role::Entity => Ok(schema),
+            Some(schema) => Err(Error::definition(format!("`{name}` is a {}, which stores no records", schema.role))),
+            None => Err(Error::definition(words::no_such("entity", name, self.with_role(Role::Entity).map(|(name, _)| name)))),
+        }
+    }
+
+    pub fn with_role(&self, role: Role) -> impl Iterator<Item = (&str, &Schema)> {
+        self.schemas.iter().filter(move |(_, schema)| schema.role == role).map(|(name, schema)| (name.as_str(), schema))
+    }
+}
+
+fn named<'a, T>(all: &'a IndexMap<String, T>, noun: &str, name: &str) -> Result<&'a T> {
+    all.get(name).ok_or_else(|| Error::definition(words::no_such(noun, name, all.keys().map(String::as_str))))
+}

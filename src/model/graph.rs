@@ -1,0 +1,134 @@
+//! Walks and changes the links between definitions.
+
+use std::collections::HashMap;
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::{Collection, Node, NodeKind, Pipeline, Transform};
+use crate::data::limits;
+
+impl Pipeline {
+    pub fn transforms_from<'a>(&'a self, schema: &'a str) -> impl Iterator<Item = (&'a String, &'a Transform)> {
+        self.transforms.iter().filter(move |(_, transform)| transform.from == schema)
+    }
+
+    pub fn collections_of<'a>(&'a self, system: &'a str) -> impl Iterator<Item = (&'a String, &'a Collection)> {
+        self.collections.iter().filter(move |(_, collection)| collection.system == system)
+    }
+
+    /// `schema` and every schema that its rows reach, nearest first.
+    pub fn downstream<'a>(&'a self, schema: &'a str) -> IndexSet<&'a str> {
+        let mut reached = IndexSet::from([schema]);
+        let mut next = 0;
+        while let Some(&from) = reached.get_index(next) {
+            reached.extend(self.transforms_from(from).map(|(_, transform)| transform.to.as_str()));
+            next += 1;
+        }
+        reached
+    }
+
+    /// One way for rows to get to `schema`: a collection, and the transforms after it.
+    pub fn route_to(&self, schema: &str) -> Option<(String, Vec<String>)> {
+        let (collection, source) = self.collections.iter().find_map(|(name, collection)| {
+            let source = collection.source.as_deref()?;
+            self.downstream(source).contains(schema).then_some((name, source))
+        })?;
+        let (mut route, mut at) = (Vec::new(), source);
+        while at != schema && route.len() < limits::NESTING {
+            let (name, transform) = self.transforms_from(at).find(|(_, t)| self.downstream(&t.to).contains(schema))?;
+            route.push(name.clone());
+            at = &transform.to;
+        }
+        Some((collection.clone(), route))
+    }
+
+    /// Refuses a cycle, and chains or fan-outs past the limits.
+    pub fn check_shape(&self) -> Result<(), String> {
+        let mut known = HashMap::new();
+        self.schemas.keys().try_for_each(|schema| self.measure(schema, &mut Vec::new(), &mut known).map(drop))
+    }
+
+    /// How many routes start at `schema`, and the length of the longest.
+    fn measure<'a>(&'a self, schema: &'a str, path: &mut Vec<&'a str>, known: &mut HashMap<&'a str, (usize, usize)>) -> Result<(usize, usize), String> {
+        if let Some(&size) = known.get(schema) {
+            return Ok(size);
+        }
+        if let Some(start) = path.iter().position(|earlier| *earlier == schema) {
+            return Err(format!("the transforms form a cycle: {} → {schema}", path[start..].join(" → ")));
+        }
+        let too_long = || format!("a chain of transforms is at most {} long", limits::NESTING);
+        if path.len() > limits::NESTING {
+            return Err(too_long());
+        }
+        path.push(schema);
+        let (mut routes, mut longest) = (0, 0);
+        for (_, transform) in self.transforms_from(schema) {
+            let (more, length) = self.measure(&transform.to, path, known)?;
+            (routes, longest) = (routes + more.max(1), longest.max(length + 1));
+        }
+        path.pop();
+        if longest > limits::NESTING {
+            return Err(too_long());
+        }
+        if routes > limits::ROUTES {
+            return Err(format!("rows of `{schema}` would take more than {} routes", limits::ROUTES));
+        }
+        known.insert(schema, (routes, longest));
+        Ok((routes, longest))
+    }
+
+    /// What cannot stand without `node`, and so goes with it.
+    pub fn dependents(&self, node: &Node) -> Vec<Node> {
+        match node.kind {
+            NodeKind::System => self.collections_of(&node.name).map(|(name, _)| NodeKind::Collection.named(name)).collect(),
+            NodeKind::Schema => {
+                let linked = self.transforms.iter().filter(|(_, t)| t.from == node.name || t.to == node.name);
+                linked.map(|(name, _)| NodeKind::Transform.named(name)).collect()
+            }
+            NodeKind::Collection | NodeKind::Transform => Vec::new(),
+        }
+    }
+
+    pub fn remove(&mut self, node: &Node) {
+        self.dependents(node).iter().for_each(|dependent| self.remove(dependent));
+        match node.kind {
+            NodeKind::System => drop(self.systems.shift_remove(&node.name)),
+            NodeKind::Collection => drop(self.collections.shift_remove(&node.name)),
+            NodeKind::Transform => drop(self.transforms.shift_remove(&node.name)),
+            NodeKind::Schema => {
+                self.schemas.shift_remove(&node.name);
+                for collection in self.collections.values_mut() {
+                    collection.source.take_if(|source| *source == node.name);
+                }
+            }
+        }
+    }
+
+    /// Gives `node` a name that is free, and has everything that refers to it follow.
+    pub fn rename(&mut self, node: &Node, to: &str) {
+        fn rekey<T>(all: &mut IndexMap<String, T>, from: &str, to: &str) {
+            if let Some((index, _, value)) = all.shift_remove_full(from) {
+                all.insert_before(index, to.into(), value);
+            }
+        }
+        let from = node.name.as_str();
+        let follow = |name: &mut String| {
+            if name == from {
+                *name = to.into();
+            }
+        };
+        match node.kind {
+            NodeKind::System => {
+                rekey(&mut self.systems, from, to);
+                self.collections.values_mut().for_each(|collection| follow(&mut collection.system));
+            }
+            NodeKind::Collection => rekey(&mut self.collections, from, to),
+            NodeKind::Transform => rekey(&mut self.transforms, from, to),
+            NodeKind::Schema => {
+                rekey(&mut self.schemas, from, to);
+                self.collections.values_mut().filter_map(|collection| collection.source.as_mut()).for_each(follow);
+                self.transforms.values_mut().flat_map(|t| [&mut t.from, &mut t.to]).for_each(follow);
+            }
+        }
+    }
+}

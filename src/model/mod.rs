@@ -1,0 +1,22 @@
+//! Definitions, their graph and the pipeline file. Structure only: nothing here does I/O.
+
+mod definitions;
+mod fields;
+pub mod file;
+mod graph;
+pub mod names;
+mod settings;
+
+pub use definitions::{
+    Collection, Definition, Node, NodeKind, Persistence, Pipeline, Role, Schema, System, Transform,
+};
+pub use settings::{Setting, Settings};
+
+/// The key of every record.
+pub const ID: &str = "id";
+/// The optional field that every entity has.
+pub const NAME: &str = "name";
+/// What braid knows about a record, as opposed to what its sources said.
+pub const META: &str = "meta";
+pub const META_CREATED: &str = "meta.created";
+pub const META_UPDATED: &str = "meta.updated";

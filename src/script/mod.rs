@@ -1,0 +1,198 @@
+//! Transformers: a rhai function `transform(row)`, checked when saved and run row by row.
+
+mod sandbox;
+pub mod source;
+mod values;
+
+use std::{collections::HashMap, sync::Arc};
+
+use rhai::{AST, CallFnOptions, Dynamic, EvalAltResult, Map, Scope};
+
+use self::sandbox::Sandbox;
+use crate::{
+    data::{Column, Fault, Field, State, words},
+    expr::{Input, Lineage, Mistake, functions::ROW_ID},
+    model::META,
+};
+
+const ENTRY: &str = "transform";
+
+/// A script that compiles, with the schemas on either side of it.
+#[derive(Clone, Debug)]
+pub struct Script {
+    text: String,
+    inputs: Vec<Field>,
+    targets: Vec<Field>,
+    reads: Vec<usize>,
+}
+
+/// What a script made of a batch: any number of rows for each one that went in.
+pub struct Output {
+    pub columns: Vec<Arc<Column>>,
+    /// For each row made, the row that it was made from.
+    pub made_from: Vec<usize>,
+    /// By the row that went in.
+    pub faults: Vec<Fault>,
+    /// What the script gave to `print` and `debug`.
+    pub printed: Vec<String>,
+}
+
+impl Script {
+    pub fn compile(text: &str, inputs: &[Field], targets: &[Field]) -> Result<Self, Mistake> {
+        let ast = Sandbox::new().engine.compile(text).map_err(|error| {
+            let at = source::offset(text, error.position());
+            Mistake::new(at..text.ceil_char_boundary(at + 1), error.err_type().to_string())
+        })?;
+        if !ast.iter_functions().any(|function| function.name == ENTRY && function.params.len() == 1) {
+            return Err(Mistake::new(0..0, "the script needs a function `fn transform(row)`"));
+        }
+        let outline = source::Outline::of(text);
+        if let Some(mistake) = outline.mistakes.into_iter().next() {
+            return Err(mistake);
+        }
+        for (name, span) in outline.returned.into_iter().filter(|(name, _)| name != META) {
+            Field::position(targets, &name).map_err(|why| Mistake::new(span, why))?;
+        }
+        let mut reads = Vec::new();
+        for (name, span) in outline.read.into_iter().filter(|_| !outline.uses_whole_row) {
+            reads.push(Field::position(inputs, &name).map_err(|why| Mistake::new(span, why))?);
+        }
+        reads.extend((0..inputs.len()).filter(|_| outline.uses_whole_row));
+        reads.sort_unstable();
+        reads.dedup();
+        Ok(Self { text: text.into(), inputs: inputs.into(), targets: targets.into(), reads })
+    }
+
+    /// The positions of the fields that it may read.
+    pub fn reads(&self) -> &[usize] {
+        &self.reads
+    }
+
+    /// What the value for `target` is plainly made of. Where that takes running the script to
+    /// tell, it is nothing.
+    pub fn lineage(&self, target: &str) -> Lineage {
+        let outline = source::Outline::of(&self.text);
+        let Some(span) = outline.value_of(target) else { return Lineage::default() };
+        let code = &self.text[span.clone()];
+        let certain = !["if ", "switch ", "??", "coalesce"].iter().any(|choice| code.contains(choice));
+        let read = outline.read.iter().filter(|(_, at)| certain && span.contains(&at.start));
+        Lineage { needs: read.filter_map(|(name, _)| Field::position(&self.inputs, name).ok()).collect(), row_id: code.contains(ROW_ID) }
+    }
+
+    /// rhai's engine stays on one thread, so each worker starts its own.
+    pub fn start(&self) -> Runner {
+        let sandbox = Sandbox::new();
+        let ast = sandbox.engine.compile(&self.text).expect("the script was compiled when it was checked");
+        let template = self.reads.iter().map(|&at| (self.inputs[at].name.as_str().into(), Dynamic::UNIT)).collect();
+        let mut reads = self.reads.clone();
+        reads.sort_by_key(|&at| &self.inputs[at].name);
+        let positions = self.targets.iter().map(|field| field.name.clone()).zip(0..).collect();
+        Runner { sandbox, ast, template, reads, positions, last_keys: Vec::new(), script: self.clone() }
+    }
+}
+
+pub struct Runner {
+    sandbox: Sandbox,
+    ast: AST,
+    script: Script,
+    /// A row with its keys in place.
+    template: Map,
+    /// The fields read, in the order of the template's keys.
+    reads: Vec<usize>,
+    positions: HashMap<String, usize>,
+    /// The targets of the last result's keys. The next result nearly always has the same.
+    last_keys: Vec<usize>,
+}
+
+type Failure = (String, String);
+
+impl Runner {
+    /// Runs the rows for which `wanted` holds, and gives up early once `stopped` does.
+    pub fn run(&mut self, input: Input<'_>, wanted: &[bool], stopped: impl Fn() -> bool) -> Output {
+        let mut columns: Vec<_> = self.script.targets.iter().map(|field| Column::with_capacity(&field.ty, input.rows)).collect();
+        let (mut made_from, mut faults) = (Vec::new(), Vec::new());
+        self.sandbox.begin_batch(input.origin);
+        for row in (0..input.rows).filter(|&row| wanted[row]).take_while(|_| !stopped()) {
+            let before = made_from.len();
+            let gap = self.reads.iter().any(|&at| !input.columns[at].state(row).is_provided());
+            let outcome = self.call(input, row).and_then(|results| {
+                results.into_iter().try_for_each(|result| {
+                    self.push(result, gap, made_from.len(), &mut columns)?;
+                    made_from.push(row);
+                    Ok(())
+                })
+            });
+            if let Err((field, reason)) = outcome {
+                made_from.truncate(before);
+                columns.iter_mut().for_each(|column| column.resize(before, State::Absent));
+                faults.push(Fault { row, field, reason });
+            }
+        }
+        columns.iter_mut().for_each(|column| column.resize(made_from.len(), State::Absent));
+        Output { columns: columns.into_iter().map(Arc::new).collect(), made_from, faults, printed: self.sandbox.take_printed() }
+    }
+
+    fn call(&self, input: Input<'_>, row: usize) -> Result<Vec<Dynamic>, Failure> {
+        self.sandbox.begin_row(row);
+        let mut map = self.template.clone();
+        for (slot, &at) in map.values_mut().zip(&self.reads) {
+            *slot = values::to_dynamic(input.columns[at].get(row));
+            if input.columns[at].state(row) == State::Partial {
+                self.sandbox.note_partial(slot);
+            }
+        }
+        let result = self.sandbox.engine.call_fn_with_options::<Dynamic>(CallFnOptions::new(), &mut Scope::new(), &self.ast, ENTRY, (map,));
+        let result = result.map_err(|error| (String::new(), self.explain(&error)))?.flatten();
+        Ok(match result.try_cast_result::<rhai::Array>() {
+            Ok(results) => results.into_iter().filter(|result| !result.is_unit()).collect(),
+            Err(nothing) if nothing.is_unit() => Vec::new(),
+            Err(one) => vec![one],
+        })
+    }
+
+    /// Adds one returned map as row `row` of `columns`. `gap` says that the input had absent fields.
+    fn push(&mut self, result: Dynamic, gap: bool, row: usize, columns: &mut [Column]) -> Result<(), Failure> {
+        let mut map = result.flatten().try_cast_result::<Map>().map_err(|other| {
+            (String::new(), format!("`transform` returns a map, an array of maps or (), not {}", self.sandbox.engine.map_type_name(other.type_name())))
+        })?;
+        if !self.positions.contains_key(META)
+            && let Some(meta) = map.remove(META)
+        {
+            let members = meta.try_cast::<Map>().ok_or((META.into(), "expected a map".into()))?;
+            map.extend(members.into_iter().map(|(key, value)| (format!("{META}.{key}").into(), value)));
+        }
+        self.last_keys.resize(map.len(), usize::MAX);
+        for ((key, value), at) in map.iter().zip(&mut self.last_keys) {
+            let targets = &self.script.targets;
+            if targets.get(*at).is_none_or(|field| field.name != key.as_str()) {
+                let known = self.positions.get(key.as_str()).copied();
+                *at = known.map_or_else(|| Field::position(targets, key), Ok).map_err(|why| (key.to_string(), why))?;
+            }
+            let column = &mut columns[*at];
+            if column.len() != row {
+                column.resize(row, State::Absent);
+            }
+            if !(gap && value.is_unit()) {
+                values::push(value, column, 0).map_err(|why| (key.to_string(), why))?;
+                if column.state(row).has_value() && self.sandbox.is_partial(value) {
+                    column.set_state(row, State::Partial);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn explain(&self, error: &EvalAltResult) -> String {
+        let inner = error.unwrap_inner();
+        let reason = match inner {
+            EvalAltResult::ErrorRuntime(thrown, _) if !thrown.is_unit() => thrown.to_string(),
+            EvalAltResult::ErrorPropertyNotFound(name, _) => words::no_such("field", name, self.script.inputs.iter().map(|f| f.name.as_str())),
+            EvalAltResult::ErrorTooManyOperations(_) => format!("the script took over {} steps on one row", words::grouped(sandbox::OPERATIONS)),
+            other => other.to_string().split(" (line ").next().unwrap_or_default().into(),
+        };
+        match inner.position().line().or(error.position().line()) {
+            Some(line) => format!("{reason} (script line {line})"),
+            None => reason,
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The rhai engine that scripts run in: its limits, and braid's functions.
+
+use std::{any::TypeId, cell::RefCell, cmp::Ordering, rc::Rc};
+
+use rhai::{Dynamic, Engine, EvalAltResult, ImmutableString};
+
+use super::values::{self, Moment};
+use crate::{
+    data::{Column, Type, Value, convert, limits, spelling::Spelling},
+    expr::{
+        Origin,
+        functions::{self, Body, Call, Function},
+    },
+};
+
+pub const OPERATIONS: u64 = 1_000_000;
+const CALL_DEPTH: usize = 48;
+const ITEMS: usize = 1_000_000;
+const PRINTED_LINES: usize = 100;
+/// rhai registers a function once for each number of arguments.
+const MOST_ARGUMENTS: usize = 12;
+/// rhai has functions of these names that change text in place and return nothing.
+pub const OVERRIDDEN: [&str; 2] = ["trim", "replace"];
+
+pub struct Sandbox {
+    pub engine: Engine,
+    shared: Rc<RefCell<Shared>>,
+}
+
+/// What the registered functions can see of the row in hand.
+#[derive(Default)]
+struct Shared {
+    call: Call<'static>,
+    origin: Option<([String; 3], Vec<u64>)>,
+    /// Texts of this row that were put together around a null.
+    partial: Vec<ImmutableString>,
+    printed: Vec<String>,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let mut engine = Engine::new();
+        let shared = Rc::new(RefCell::new(Shared::default()));
+        engine
+            .set_max_operations(OPERATIONS)
+            .set_max_call_levels(CALL_DEPTH)
+            .set_max_expr_depths(limits::NESTING, limits::NESTING)
+            .set_max_string_size(limits::ROW_BYTES)
+            .set_max_array_size(ITEMS)
+            .set_max_map_size(ITEMS)
+            .set_max_variables(limits::FIELDS)
+            .set_fail_on_invalid_map_property(true)
+            .disable_symbol("eval");
+        for seconds in [TypeId::of::<i64>(), TypeId::of::<f64>()] {
+            engine.register_raw_fn("sleep", [seconds], |_, _| Err::<(), _>("a script cannot sleep".into()));
+        }
+        let log = |shared: Rc<RefCell<Shared>>| {
+            move |line: &str| {
+                let printed = &mut shared.borrow_mut().printed;
+                printed.extend((printed.len() < PRINTED_LINES).then(|| line.chars().take(1000).collect()));
+            }
+        };
+        let debug = log(shared.clone());
+        engine.on_print(log(shared.clone())).on_debug(move |line, _, _| debug(line));
+        register_moments(&mut engine);
+        for function in functions::all().filter(|function| !matches!(function.body, Body::Try)) {
+            for count in function.arity().take_while(|count| *count <= MOST_ARGUMENTS) {
+                let exact = OVERRIDDEN.contains(&function.name).then(TypeId::of::<ImmutableString>);
+                for ty in exact.into_iter().chain([TypeId::of::<Dynamic>()]) {
+                    let shared = shared.clone();
+                    engine.register_raw_fn(function.name, vec![ty; count], move |context, args| {
+                        let fail = |why: String| EvalAltResult::ErrorRuntime(why.into(), context.call_position()).into();
+                        shared.borrow_mut().call(function, args).map_err(fail)
+                    });
+                }
+            }
+        }
+        Self { engine, shared }
+    }
+
+    pub fn begin_batch(&self, origin: Option<Origin<'_>>) {
+        self.shared.borrow_mut().origin = origin.map(|o| ([o.collection, o.first_name, o.path].map(String::from), o.rows.into()));
+    }
+
+    pub fn begin_row(&self, row: usize) {
+        let mut shared = self.shared.borrow_mut();
+        shared.call.row = row;
+        shared.partial.clear();
+    }
+
+    pub fn note_partial(&self, value: &Dynamic) {
+        self.shared.borrow_mut().note_partial(value);
+    }
+
+    pub fn is_partial(&self, value: &Dynamic) -> bool {
+        self.shared.borrow().is_partial(value)
+    }
+
+    pub fn take_printed(&self) -> Vec<String> {
+        std::mem::take(&mut self.shared.borrow_mut().printed)
+    }
+}
+
+impl Shared {
+    fn note_partial(&mut self, value: &Dynamic) {
+        if self.partial.len() < 1000 {
+            self.partial.extend(value.clone().into_immutable_string().ok());
+        }
+    }
+
+    fn is_partial(&self, value: &Dynamic) -> bool {
+        !self.partial.is_empty() && value.as_immutable_string_ref().is_ok_and(|text| self.partial.contains(&text))
+    }
+
+    fn call(&mut self, function: &Function, args: &[&mut Dynamic]) -> Result<Dynamic, String> {
+        if matches!(function.body, Body::Coalesce) {
+            return Ok(args.iter().find(|arg| !arg.is_unit()).map_or(Dynamic::UNIT, |arg| (**arg).clone()));
+        }
+        let skips = matches!(function.body, Body::Joins(_)) && args.iter().any(|arg| arg.is_unit());
+        if skips && args.iter().all(|arg| arg.is_unit()) {
+            return Ok(Dynamic::UNIT);
+        }
+        let mut held = Vec::with_capacity(args.len());
+        for (position, arg) in args.iter().enumerate() {
+            let (param, mut arg) = (function.param(position), values::hold(arg)?);
+            let ty = arg.value().ty();
+            if let Some(to) = param.accepts.conversion(&ty, true).filter(|to| *to != ty) {
+                let mut converted = Column::new(&to);
+                convert::push(arg.value(), &mut converted)?;
+                arg = values::Held::Column(converted);
+            }
+            if !param.accepts.takes(&arg.value().ty()) {
+                return Err(format!("`{}` of {} is {}, but this is {ty}", param.name, function.name, param.accepts));
+            }
+            held.push(arg);
+        }
+        let values: Vec<_> = held.iter().map(values::Held::value).collect();
+        let origin = self.origin.as_ref().map(|([collection, first_name, path], rows)| Origin { collection, first_name, path, rows });
+        let mut call = std::mem::take(&mut self.call).about(origin);
+        let result = function.apply(&values, &mut call).map(values::to_dynamic);
+        self.call = call.about(None);
+        let result = result?;
+        if skips || args.iter().any(|arg| self.is_partial(arg)) {
+            self.note_partial(&result);
+        }
+        Ok(result)
+    }
+}
+
+/// Dates print and compare as they do in expressions, where text beside a date is a date.
+fn register_moments(engine: &mut Engine) {
+    type Test = fn(Ordering) -> bool;
+    engine.register_type_with_name::<Moment>("date");
+    for name in ["to_string", "to_debug"] {
+        engine.register_fn(name, |moment: &mut Moment| moment.0.to_string());
+    }
+    let tests: [(&str, Test); 6] = [("==", Ordering::is_eq), ("!=", Ordering::is_ne), ("<", Ordering::is_lt), ("<=", Ordering::is_le), (">", Ordering::is_gt), (">=", Ordering::is_ge)];
+    for (symbol, test) in tests {
+        let holds = move |a: Value<'_>, b: Value<'_>| a.compare(b).is_some_and(test);
+        let read = |text: &str| -> Result<Value<'static>, Box<EvalAltResult>> {
+            Ok(Spelling::default().read(text, &Type::DateTime).and_then(|value| convert::scalar(value, &Type::DateTime))?)
+        };
+        engine.register_fn(symbol, move |a: Moment, b: Moment| holds(a.0, b.0));
+        engine.register_fn(symbol, move |a: Moment, b: &str| read(b).map(|b| holds(a.0, b)));
+        engine.register_fn(symbol, move |a: &str, b: Moment| read(a).map(|a| holds(a, b.0)));
+        engine.register_fn(symbol, move |_: Moment, (): ()| symbol == "!=");
+        engine.register_fn(symbol, move |(): (), _: Moment| symbol == "!=");
+    }
+}
