@@ -2,12 +2,20 @@
 //!
 //! Each module uses only those listed before it in `docs/architecture.md`.
 
+pub mod cli;
+pub mod connector;
 pub mod data;
+pub mod engine;
 pub mod expr;
+pub mod fold;
 pub mod format;
 pub mod model;
 pub mod parallel;
+pub mod query;
 pub mod script;
+pub mod store;
+pub mod tui;
+pub mod workspace;
 
 /// Property tests take the same cases on every run.
 #[cfg(test)]

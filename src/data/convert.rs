@@ -31,10 +31,8 @@ fn members_fit(from: &[Field], to: &[Field], fits: fn(&Type, &Type) -> bool) -> 
     from.iter().all(|from| counterpart(to, &from.name).is_some_and(|at| fits(&from.ty, &to[at].ty)))
 }
 
-/// The field that is called `name`, or once was.
-pub fn counterpart(fields: &[Field], name: &str) -> Option<usize> {
-    let renamed = || fields.iter().position(|field| field.was.iter().any(|old| old == name));
-    fields.iter().position(|field| field.name == name).or_else(renamed)
+fn counterpart(fields: &[Field], name: &str) -> Option<usize> {
+    fields.iter().position(|field| field.name == name)
 }
 
 /// Converts every cell. One that doesn't fit becomes null, and a fault.
@@ -71,10 +69,9 @@ pub fn push(value: Value<'_>, column: &mut Column) -> Result<(), String> {
             column.push_nested(|items| list.iter().try_for_each(|item| push(item, &mut items[0])))?;
         }
         (Value::Object(object), Type::Object(fields)) => {
-            let row = column.len();
             column.push_nested(|members| {
                 for (field, value) in object.iter().filter_map(|(field, value)| Some((field, value?))) {
-                    let at = counterpart(&fields, &field.name).filter(|&at| members[at].len() == row);
+                    let at = counterpart(&fields, &field.name);
                     let at = at.ok_or_else(|| format!("the object has no field for `{}`", field.name))?;
                     push(value, &mut members[at])?;
                 }

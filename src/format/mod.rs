@@ -182,22 +182,8 @@ impl Decoder {
             Binding::Delimited(binding) => binding.decode(&rows.cells, rows.len(), &self.wanted),
             Binding::Json(reader) => json::decode(reader, rows, &self.wanted),
         };
-        require(&self.wanted, &decoded.columns, None, "", &mut decoded.faults);
+        Fault::of_required(&self.wanted, &decoded.columns, &[State::Null, State::Absent], &mut decoded.faults);
         decoded
-    }
-}
-
-/// Faults the rows in which a required field has no value, while the object around it has one.
-fn require(fields: &[Field], columns: &[Column], within: Option<&Column>, path: &str, faults: &mut Vec<Fault>) {
-    for (field, column) in fields.iter().zip(columns) {
-        if field.required && (column.any(State::Null) || column.any(State::Absent)) {
-            let lacks = |&row: &usize| !column.state(row).has_value() && within.is_none_or(|object| object.state(row).has_value());
-            let fault = |row| Fault { row, field: format!("{path}{}", field.name), reason: "it is required, and has no value".into() };
-            faults.extend((0..column.len()).filter(lacks).map(fault));
-        }
-        if !column.members().is_empty() {
-            require(field.ty.fields(), column.members(), Some(column), &format!("{path}{}.", field.name), faults);
-        }
     }
 }
 

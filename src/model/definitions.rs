@@ -118,6 +118,8 @@ pub enum Definition {
 }
 
 impl NodeKind {
+    pub const ALL: [Self; 4] = [Self::System, Self::Collection, Self::Schema, Self::Transform];
+
     pub fn named(self, name: impl Into<String>) -> Node {
         Node { kind: self, name: name.into() }
     }
@@ -201,8 +203,7 @@ impl Pipeline {
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = Node> {
-        let kinds = [NodeKind::System, NodeKind::Collection, NodeKind::Schema, NodeKind::Transform];
-        kinds.into_iter().flat_map(|kind| self.names(kind).into_iter().map(move |name| kind.named(name)))
+        NodeKind::ALL.into_iter().flat_map(|kind| self.names(kind).into_iter().map(move |name| kind.named(name)))
     }
 
     pub fn get(&self, Node { kind, name }: &Node) -> Option<Definition> {

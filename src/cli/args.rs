@@ -1,0 +1,191 @@
+//! The commands and their options.
+
+use std::path::PathBuf;
+
+use clap::{Arg, ArgMatches, Parser, Subcommand, ValueEnum};
+
+use crate::{
+    engine::{self, PATH},
+    model::{Setting, Settings},
+};
+
+/// Merges business data from many systems into keyed records. With no command, opens the studio.
+#[derive(Parser)]
+#[command(version, after_help = "Exit status: 0 done, 1 failed, 2 wrong usage, 3 done with rejected rows.")]
+pub struct Args {
+    /// The workspace's folder
+    #[arg(short, long, value_name = "DIR", env = "BRAID_WORKSPACE", default_value = ".", global = true)]
+    pub workspace: PathBuf,
+    /// Report as JSON, one object per line
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Open the studio on a sample workspace
+    Demo {
+        /// Where to keep it
+        #[arg(value_name = "DIR", default_value = "braid-demo")]
+        folder: PathBuf,
+    },
+    /// Add or update definitions from a pipeline file, all or nothing
+    Apply(Apply),
+    /// Print the definitions as a pipeline file
+    Dump {
+        /// Write a file, with paths that start at its folder
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Type-check the definitions, or a pipeline file on top of them
+    Check {
+        file: Option<PathBuf>,
+        /// Also test each system
+        #[arg(long)]
+        connect: bool,
+    },
+    /// Infer a whole branch for one file, and run it
+    Import(Import),
+    /// Load the new and changed files of collections, in the order given
+    Run(Run),
+    /// Print an entity's records, by id unless told otherwise
+    Query(Query),
+    /// List past runs, or show one
+    Runs {
+        run: Option<u64>,
+        /// Only the latest N
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+    },
+    /// List the rows that are waiting for a fix
+    Rejects {
+        collection: Option<String>,
+        /// Only the first N
+        #[arg(long, value_name = "N")]
+        limit: Option<u64>,
+    },
+    /// Merge each entity's segments, and give free space back
+    Compact,
+    /// List the functions of expressions and scripts
+    Functions {
+        /// Only those with this in their name or description, with examples
+        search: Option<String>,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Apply {
+    pub file: PathBuf,
+    /// Remove the definitions that the file doesn't have
+    #[arg(long)]
+    pub prune: bool,
+    /// Say what would change, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Go ahead even if stored data is dropped
+    #[arg(long)]
+    pub force: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Import {
+    pub file: PathBuf,
+    /// The entity to load, which is added if there is none
+    #[arg(long, value_name = "NAME")]
+    pub entity: String,
+    /// What makes a record's id [default: a column `id`, else rowId()]
+    #[arg(long, value_name = "EXPR")]
+    pub id: Option<String>,
+    /// Count the rows, and store nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub settings: CollectionFlags,
+}
+
+#[derive(clap::Args)]
+pub struct Run {
+    #[arg(value_name = "COLLECTION", required_unless_present = "all")]
+    pub collections: Vec<String>,
+    /// Every collection
+    #[arg(long, conflicts_with = "collections")]
+    pub all: bool,
+    /// Only this file; can be repeated
+    #[arg(long = "file", value_name = "PATH")]
+    pub files: Vec<String>,
+    /// Read loaded files again, in place of what they gave before
+    #[arg(long)]
+    pub reprocess: bool,
+    /// Count the rows, and store nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Query {
+    pub entity: String,
+    /// Only the records for which this is true
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    pub filter: Option<String>,
+    /// The fields to show after the id, such as phone,address.city,meta.updated
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub include: Vec<String>,
+    #[arg(long, value_name = "FIELD")]
+    pub order_by: Option<String>,
+    /// From the largest down
+    #[arg(long)]
+    pub desc: bool,
+    #[arg(long, value_name = "N")]
+    pub limit: Option<u64>,
+    /// Print only how many there are
+    #[arg(long)]
+    pub count: bool,
+    /// [default: by the output's extension, else table]
+    #[arg(long)]
+    pub format: Option<Format>,
+    /// Write a file, whole or not at all
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// In CSV, put no ' before text that a spreadsheet would run as a formula
+    #[arg(long)]
+    pub verbatim: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Table,
+    Csv,
+    Jsonl,
+}
+
+/// A flag for each of a collection's settings.
+pub struct CollectionFlags(pub Settings);
+
+fn flags() -> impl Iterator<Item = Setting> {
+    engine::collection_settings().into_iter().filter(|setting| setting.key != PATH.key)
+}
+
+impl clap::Args for CollectionFlags {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        command.args(flags().map(|setting| {
+            let checked = move |text: &str| setting.accepts(text).map(|()| text.to_owned());
+            Arg::new(setting.key).long(setting.key).value_name("VALUE").help(format!("{}: {}", setting.label, setting.help)).help_heading("Reading the file").value_parser(checked)
+        }))
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Self::augment_args(command)
+    }
+}
+
+impl clap::FromArgMatches for CollectionFlags {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self(Settings(flags().filter_map(|setting| Some((setting.key.into(), matches.get_one::<String>(setting.key)?.clone()))).collect())))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|flags| *self = flags)
+    }
+}

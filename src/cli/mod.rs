@@ -1,0 +1,90 @@
+//! The command line. Data goes to standard output, and messages to standard error.
+
+mod args;
+mod definitions;
+mod functions;
+mod history;
+mod output;
+mod records;
+mod runs;
+mod table;
+
+use std::{io::IsTerminal, process::ExitCode};
+
+use clap::Parser;
+
+use self::{
+    args::{Args, Command},
+    output::{Output, tell},
+};
+use crate::{
+    data::{Error, Kind, Result},
+    tui,
+    workspace::{Workspace, demo},
+};
+
+/// The exit status. Of several, the later one here counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Done,
+    DoneWithRejects,
+    Failed,
+    WrongUsage,
+}
+
+pub fn main() -> ExitCode {
+    ExitCode::from(match execute(Args::parse()).unwrap_or_else(|error| report(&error)) {
+        Status::Done => 0,
+        Status::Failed => 1,
+        Status::WrongUsage => 2,
+        Status::DoneWithRejects => 3,
+    })
+}
+
+fn report(error: &Error) -> Status {
+    if error.kind == Kind::ClosedPipe {
+        return Status::Done;
+    }
+    tell("error", &error.message);
+    error.cause.iter().for_each(|cause| tell("cause", cause));
+    error.hint.iter().for_each(|hint| tell("hint", hint));
+    if error.kind == Kind::Usage { Status::WrongUsage } else { Status::Failed }
+}
+
+fn execute(Args { workspace, json, command }: Args) -> Result<Status> {
+    let workspace = Workspace::at(&workspace)?;
+    let on_terminal = || match std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
+        true => Ok(()),
+        false => Err(Error::new(Kind::Usage, "the studio needs a terminal").hint("`braid --help` lists the commands that don't")),
+    };
+    let command = match command {
+        None => return on_terminal().and_then(|()| tui::open(workspace)).map(|()| Status::Done),
+        Some(command) => command,
+    };
+    let mut out = Output::new(json);
+    let status = match command {
+        Command::Demo { folder } => {
+            let demo = demo::open(&folder)?;
+            match on_terminal() {
+                Ok(()) => tui::open(demo)?,
+                Err(_) => tell("note", &format!("the demo is ready; on a terminal, `braid -w {}` opens it", folder.display())),
+            }
+            Ok(Status::Done)
+        }
+        Command::Apply(args) => definitions::apply(&workspace, &args, &mut out),
+        Command::Dump { output } => definitions::dump(&workspace, output.as_deref(), &mut out),
+        Command::Check { file, connect } => definitions::check(&workspace, file.as_deref(), connect, &mut out),
+        Command::Import(args) => runs::import(&workspace, args, &mut out),
+        Command::Run(args) => runs::run(&workspace, args, &mut out),
+        Command::Compact => runs::compact(&workspace, &mut out),
+        Command::Query(args) => records::query(&workspace, args, &mut out),
+        Command::Runs { run, limit } => history::runs(&workspace, run, limit, &mut out),
+        Command::Rejects { collection, limit } => history::rejects(&workspace, collection.as_deref(), limit, &mut out),
+        Command::Functions { search } => functions::list(search.as_deref(), &mut out),
+    };
+    // A reader that has gone doesn't change how the work went.
+    match out.finish() {
+        Err(error) if error.kind != Kind::ClosedPipe => Err(error),
+        _ => status,
+    }
+}

@@ -1,0 +1,122 @@
+//! A folder on this machine.
+//!
+//! It uses the standard library, because object_store's local listing silently leaves out names
+//! that end in `#` and digits, and has no empty folders.
+
+use std::{
+    fs::{self, Metadata},
+    io::{self, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::UNIX_EPOCH,
+};
+
+use walkdir::WalkDir;
+
+use super::{Connector, Entry, File, FileSystem, clean, is_hidden};
+use crate::{
+    data::{Error, Result},
+    model::Setting,
+};
+
+pub const CONNECTOR: Connector = Connector {
+    kind: "folder",
+    label: "Local folder",
+    help: "Files on this machine, or on a share that is mounted on it",
+    destination: &[Setting { required: true, local_path: true, ..Setting::new("root", "Root folder", "collections are paths within it") }],
+    authentication: (&[], "A folder needs no credentials. It is read with your own permissions."),
+    open: |settings| Ok(Arc::new(Folder { root: settings.get("root").unwrap_or_default().into() })),
+};
+
+struct Folder {
+    root: PathBuf,
+}
+
+fn failed(doing: &str, path: &Path, cause: &io::Error) -> Error {
+    let error = Error::io(format!("cannot {doing} {}", path.display()), cause);
+    match cause.kind() {
+        io::ErrorKind::PermissionDenied => error.hint("give this user access to it"),
+        _ => error,
+    }
+}
+
+fn entry(path: String, metadata: &Metadata) -> Option<Entry> {
+    let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+    // A copy that keeps the size and the modification time still changes this one.
+    #[cfg(unix)]
+    let changed = { use std::os::unix::fs::MetadataExt; format!("-{:x}.{:x}", metadata.ctime(), metadata.ctime_nsec()) };
+    #[cfg(not(unix))]
+    let changed = "";
+    let version = format!("{:x}-{:x}{changed}", metadata.len(), modified.as_nanos());
+    match metadata.is_dir() {
+        true => Some(Entry::Folder(path)),
+        false => metadata.is_file().then_some(Entry::File(File { path, size: metadata.len(), modified: modified.as_micros() as i64, version })),
+    }
+}
+
+impl Folder {
+    fn locate(&self, path: &str) -> Result<PathBuf> {
+        Ok(self.root.join(clean(path).map_err(Error::definition)?))
+    }
+
+    fn entries(&self, folder: &str, depth: usize) -> Result<Vec<Entry>> {
+        let start = self.locate(folder)?;
+        let walk = WalkDir::new(&start).min_depth(1).max_depth(depth).follow_links(true).into_iter();
+        let mut entries = Vec::new();
+        for found in walk.filter_entry(|found| !is_hidden(&found.file_name().to_string_lossy())) {
+            let (path, metadata) = match found {
+                Ok(found) => (found.path().to_owned(), fs::metadata(found.path())),
+                Err(error) if error.loop_ancestor().is_some() => continue,
+                Err(error) => (error.path().unwrap_or(&start).to_owned(), Err(error.into_io_error().unwrap_or_else(|| io::ErrorKind::Other.into()))),
+            };
+            let metadata = match metadata {
+                // A link that leads nowhere, or a file that has just gone.
+                Err(cause) if path != start && cause.kind() == io::ErrorKind::NotFound => continue,
+                metadata => metadata.map_err(|cause| failed("list", &path, &cause))?,
+            };
+            let within = path.strip_prefix(&self.root).unwrap_or(&path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+            entries.extend(entry(within, &metadata));
+        }
+        Ok(entries)
+    }
+}
+
+impl FileSystem for Folder {
+    fn entry(&self, path: &str) -> Result<Option<Entry>> {
+        let located = self.locate(path)?;
+        match fs::metadata(&located) {
+            Ok(metadata) => Ok(entry(path.into(), &metadata)),
+            Err(_) if !self.root.is_dir() => Err(Error::input(format!("there is no folder {}", self.root.display())).hint("create it, or correct the system's `root`")),
+            Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::InvalidFilename) => Ok(None),
+            Err(cause) => Err(failed("read", &located, &cause)),
+        }
+    }
+
+    fn browse(&self, folder: &str) -> Result<Vec<Entry>> {
+        self.entries(folder, 1)
+    }
+
+    fn walk(&self, folder: &str) -> Result<Vec<File>> {
+        Ok(self.entries(folder, usize::MAX)?.into_iter().filter_map(Entry::file).collect())
+    }
+
+    fn open(&self, file: &File) -> Result<Box<dyn Read + Send>> {
+        let path = self.locate(&file.path)?;
+        Ok(Box::new(fs::File::open(&path).map_err(|cause| failed("open", &path, &cause))?))
+    }
+
+    fn create_folder(&self, path: &str) -> Result<()> {
+        let path = self.locate(path)?;
+        fs::create_dir_all(&path).map_err(|cause| failed("create", &path, &cause))
+    }
+
+    fn upload(&self, from: &Path, path: &str) -> Result<()> {
+        let to = self.locate(path)?;
+        let copy = || {
+            let draft = tempfile::NamedTempFile::new_in(to.parent().unwrap_or(&self.root))?;
+            fs::copy(from, &draft).and_then(|_| draft.as_file().sync_all())?;
+            draft.persist_noclobber(&to).map(drop).map_err(|refused| refused.error)
+        };
+        copy().map_err(|cause| failed(&format!("copy {} to", from.display()), &to, &cause))
+    }
+}

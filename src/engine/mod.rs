@@ -1,0 +1,23 @@
+//! A run: from a collection's files, through its transforms, into the store.
+
+mod buffer;
+mod files;
+mod fingerprint;
+mod flow;
+mod infer;
+mod inlet;
+mod load;
+mod plan;
+mod publish;
+mod run;
+mod sample;
+mod stage;
+
+pub use files::{FileState, FileStatus, survey};
+pub use fingerprint::fingerprint;
+pub use infer::infer;
+pub use inlet::{Inlet, PATH, collection_settings};
+pub use plan::Plan;
+pub use run::{Request, run};
+pub use sample::{Fate, Sample};
+pub use stage::{Part, Problem, Stage};

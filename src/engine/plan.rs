@@ -1,0 +1,122 @@
+//! All that happens to a source's rows, worked out from the definitions alone.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use indexmap::IndexMap;
+
+use super::Stage;
+use crate::{
+    data::{Error, Field, Result, Type},
+    expr::FieldPath,
+    model::{ID, Pipeline},
+};
+
+pub struct Plan {
+    pub source: String,
+    pub declared: Vec<Field>,
+    /// The part of the source that is read or required. Nothing else is converted.
+    pub wanted: Arc<[Field]>,
+    pub(super) branches: Vec<Branch>,
+    pub entities: IndexMap<String, Target>,
+    /// The chains of transforms from the source to an entity.
+    pub routes: Vec<Vec<String>>,
+    /// The source's fields without which no row could have an id.
+    pub(super) id_needs: BTreeSet<String>,
+}
+
+pub struct Target {
+    pub fields: Arc<[Field]>,
+    pub routes: usize,
+    /// Whether `rowId()` makes its ids, so that a changed file has to replace its earlier version.
+    pub by_row_id: bool,
+}
+
+pub(super) struct Branch {
+    pub stage: Stage,
+    pub next: Next,
+}
+
+pub(super) enum Next {
+    Entity { entity: usize, route: usize },
+    Branches(Vec<Branch>),
+}
+
+impl Plan {
+    /// Fails, naming the missing piece, if a branch of the collection is unfinished.
+    pub fn compile(pipeline: &Pipeline, collection: &str) -> Result<Self> {
+        let unfinished = |error: Error| error.within(format!("collection `{collection}` is not ready to run"));
+        let source = pipeline.collection(collection)?.source.as_deref();
+        let source = source.ok_or_else(|| unfinished(Error::definition("it has no source").hint("describe its data, or set its `source`")))?;
+        let declared = pipeline.schema(source)?.fields.clone();
+        let mut reads = Vec::new();
+        for (name, _) in pipeline.transforms_from(source) {
+            reads.extend(stage(pipeline, name, &declared)?.reads());
+        }
+        let wanted: Arc<[Field]> = prune(&declared, &reads).into();
+        let mut plan = Self { source: source.into(), declared, wanted: wanted.clone(), branches: Vec::new(), entities: IndexMap::new(), routes: Vec::new(), id_needs: BTreeSet::new() };
+        plan.branches = plan.branches_from(pipeline, source, &wanted, &[]).map_err(unfinished)?;
+        Ok(plan)
+    }
+
+    fn branches_from(&mut self, pipeline: &Pipeline, schema: &str, fields: &[Field], before: &[&Stage]) -> Result<Vec<Branch>> {
+        let mut branches = Vec::new();
+        for (name, _) in pipeline.transforms_from(schema) {
+            let stage = stage(pipeline, name, fields)?;
+            let chain = [before, &[&stage]].concat();
+            let next = match stage.is_entity {
+                true => self.arrive(&chain)?,
+                false => Next::Branches(self.branches_from(pipeline, &stage.target, &stage.targets, &chain)?),
+            };
+            branches.push(Branch { stage, next });
+        }
+        if branches.is_empty() {
+            let role = pipeline.schema(schema)?.role;
+            return Err(Error::definition(format!("no transform leads on from {role} `{schema}`")).hint("map its fields to an entity"));
+        }
+        Ok(branches)
+    }
+
+    /// Notes a chain that ends in an entity, and follows its id back to the source.
+    fn arrive(&mut self, chain: &[&Stage]) -> Result<Next> {
+        let last = chain[chain.len() - 1];
+        let (mut needs, mut by_row_id) = (BTreeSet::from([0]), false);
+        for stage in chain.iter().rev() {
+            for target in std::mem::take(&mut needs) {
+                let lineage = stage.lineage(target).ok_or_else(|| {
+                    let (field, entity) = (&stage.targets[target].name, &last.target);
+                    Error::definition(format!("transform `{}` doesn't map `{field}`, and `{entity}` needs it for its {ID}", stage.name))
+                })?;
+                needs.extend(lineage.needs);
+                by_row_id |= lineage.row_id;
+            }
+        }
+        self.id_needs.extend(needs.into_iter().map(|at| self.wanted[at].name.clone()));
+        let entry = self.entities.entry(last.target.clone());
+        let entity = entry.index();
+        let target = entry.or_insert_with(|| Target { fields: last.targets.clone(), routes: 0, by_row_id: false });
+        (target.routes, target.by_row_id) = (target.routes + 1, target.by_row_id || by_row_id);
+        self.routes.push(chain.iter().map(|stage| stage.name.clone()).collect());
+        Ok(Next::Entity { entity, route: self.routes.len() - 1 })
+    }
+}
+
+pub(super) fn stage(pipeline: &Pipeline, name: &str, inputs: &[Field]) -> Result<Stage> {
+    let transform = pipeline.transforms.get(name).ok_or_else(|| Error::definition(format!("no such transform `{name}`")))?;
+    Stage::compile(name, transform, inputs, pipeline.schema(&transform.to)?)
+        .map_err(|problems| Error::definition(format!("transform `{name}` is invalid")).caused_by(&problems[0]))
+}
+
+/// The fields that `reads` reach into or that are required, and of objects only such members.
+pub(super) fn prune(fields: &[Field], reads: &[FieldPath]) -> Vec<Field> {
+    let mut inner: Vec<Vec<FieldPath>> = vec![Vec::new(); fields.len()];
+    reads.iter().for_each(|path| inner[path[0]].push(path[1..].to_vec()));
+    let keep = |(field, inner): (&Field, Vec<FieldPath>)| match &field.ty {
+        _ if inner.iter().any(Vec::is_empty) => Some(field.clone()),
+        Type::Object(members) => {
+            let members = prune(members, &inner);
+            (field.required || !members.is_empty()).then(|| Field { ty: Type::Object(members.into()), ..field.clone() })
+        }
+        _ => field.required.then(|| field.clone()),
+    };
+    fields.iter().zip(inner).filter_map(keep).collect()
+}

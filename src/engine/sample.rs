@@ -1,0 +1,138 @@
+//! The first rows of a collection, and what transforms make of them.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::{
+    Inlet, Stage,
+    flow::{Batch, Passage, Refusal},
+    plan,
+};
+use crate::{
+    data::{Error, Fault, Field, Result, Type},
+    expr::{Input, Origin},
+    format::Decoder,
+    model::Pipeline,
+    parallel::Cancel,
+    query::Table,
+};
+
+const ROWS: usize = 25;
+
+#[derive(Clone)]
+pub struct Sample {
+    pub fields: Arc<[Field]>,
+    pub path: String,
+    /// How the file was read, as settings and their values.
+    pub detected: Vec<(&'static str, String)>,
+    pub printed: Vec<String>,
+    names: [String; 2],
+    batch: Batch,
+    numbers: Vec<u64>,
+    lines: Vec<u64>,
+    refusals: Vec<Option<Box<Refusal>>>,
+    /// The source's name and its bad cells, which count only if the first transform reads them.
+    misread: Option<(String, Vec<Fault>)>,
+}
+
+/// A row that is not among a sample's rows, or is there with a bad cell.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fate {
+    pub line: u64,
+    /// None if it was filtered out.
+    pub rejected: Option<String>,
+}
+
+impl Sample {
+    /// Reads the start of the newest file that has rows.
+    pub fn of_source(inlet: &Inlet, source: &str, fields: &[Field]) -> Result<Self> {
+        let (mut failure, fields): (_, Arc<[Field]>) = (None, fields.into());
+        for file in inlet.files()?.iter().rev().take(10) {
+            let read = inlet.read(file, &fields, |mut reader| {
+                let mut rows = None;
+                while rows.is_none() && let Some(chunk) = reader.next_chunk(256 << 10)? {
+                    rows = Some(reader.layout.split(chunk)).filter(|rows| !rows.is_empty());
+                }
+                let Some(mut rows) = rows else { return Ok(None) };
+                rows.truncate(ROWS);
+                let decoded = Decoder::new(reader.layout.clone(), &fields, fields.clone(), &inlet.options).decode(&rows);
+                Ok(Some(Self {
+                    fields: fields.clone(),
+                    path: file.path.clone(),
+                    detected: reader.detected(),
+                    printed: Vec::new(),
+                    names: [inlet.name.clone(), inlet.first_name.clone()],
+                    batch: Batch::of(decoded.columns, rows.len()),
+                    numbers: (1..=rows.len() as u64).collect(),
+                    lines: rows.lines(),
+                    refusals: vec![None; rows.len()],
+                    misread: Some((source.into(), decoded.faults)),
+                }))
+            });
+            match read {
+                Ok(Some(sample)) => return Ok(sample),
+                Ok(None) => {}
+                Err(error) => failure = failure.or(Some(error)),
+            }
+        }
+        Err(failure.unwrap_or_else(|| Error::input(format!("`{}` has no rows yet", inlet.name))))
+    }
+
+    /// The rows after each of the named transforms in turn.
+    pub fn along(self, pipeline: &Pipeline, route: &[String], cancel: &Cancel) -> Result<Self> {
+        route.iter().try_fold(self, |sample, name| Ok(sample.through(&plan::stage(pipeline, name, &sample.fields)?, cancel)))
+    }
+
+    pub fn through(&self, stage: &Stage, cancel: &Cancel) -> Self {
+        let mut passage = Passage { origin: self.origin(&self.numbers), refusals: self.refusals.clone(), printed: Vec::new(), runners: &mut HashMap::new(), cancel };
+        let mut batch = self.batch.clone();
+        if let Some((source, faults)) = &self.misread {
+            let wanted = plan::prune(&self.fields, &stage.reads());
+            passage.refuse(&mut batch, source, "", faults.iter().filter(|fault| is_among(&wanted, &fault.field)).cloned());
+        }
+        let mut batch = passage.through(stage, &batch);
+        let Passage { refusals, printed, .. } = passage;
+        batch.live.iter_mut().zip(batch.sources.iter()).for_each(|(live, &source)| *live &= refusals[source as usize].is_none());
+        Self { fields: stage.targets.clone(), batch, refusals, printed, misread: None, ..self.clone() }
+    }
+
+    fn origin<'a>(&'a self, rows: &'a [u64]) -> Origin<'a> {
+        Origin { collection: &self.names[0], first_name: &self.names[1], path: &self.path, rows }
+    }
+
+    fn live(&self) -> Vec<u32> {
+        (0..).zip(&self.batch.live).filter(|(_, live)| **live).map(|(row, _)| row).collect()
+    }
+
+    /// The rows that have come this far.
+    pub fn table(&self) -> Table {
+        Table::new(self.fields.clone(), self.batch.columns.clone()).take(&self.live())
+    }
+
+    /// Has `evaluate` work on the rows of [`Sample::table`].
+    pub fn with_input<T>(&self, evaluate: impl FnOnce(Input<'_>) -> T) -> T {
+        let numbers: Vec<u64> = self.live().iter().map(|&row| self.numbers[self.batch.sources[row as usize] as usize]).collect();
+        evaluate(Input { columns: &self.table().columns, rows: numbers.len(), origin: Some(self.origin(&numbers)) })
+    }
+
+    pub fn fates(&self) -> Vec<Fate> {
+        let arrived: Vec<u32> = self.live().iter().map(|&row| self.batch.sources[row as usize]).collect();
+        let explain = |field: &str, reason: &str| if field.is_empty() { reason.into() } else { format!("{field}: {reason}") };
+        let fate = |(source, &line): (usize, &u64)| {
+            let misread = self.misread.iter().flat_map(|(_, faults)| faults).find(|fault| fault.row == source);
+            let refused = self.refusals[source].as_ref().map(|refusal| explain(&refusal.field, &refusal.reason));
+            let rejected = refused.or(misread.map(|fault| explain(&fault.field, &fault.reason)));
+            (rejected.is_some() || !arrived.contains(&(source as u32))).then_some(Fate { line, rejected })
+        };
+        self.lines.iter().enumerate().filter_map(fate).collect()
+    }
+}
+
+/// Whether a dotted name leads to one of `fields`. The empty name is the row as a whole.
+fn is_among(fields: &[Field], name: &str) -> bool {
+    let leads = |field: &Field| match name.strip_prefix(field.name.as_str()).map(|rest| (rest, rest.strip_prefix('.'))) {
+        Some(("", _)) => true,
+        Some((_, Some(inner))) => !matches!(field.ty, Type::Object(_)) || is_among(field.ty.fields(), inner),
+        _ => false,
+    };
+    name.is_empty() || fields.iter().any(leads)
+}

@@ -1,0 +1,249 @@
+//! The redb file: opening it beside other processes, its tables, and its transactions.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use redb::{
+    ConcurrencyMode, Database, DatabaseError, Key, ReadOnlyDatabase, ReadTransaction, ReadableDatabase, ReadableTable,
+    TableDefinition, WriteTransaction,
+};
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::data::{Error, Kind, Result, time};
+
+const FORMAT_VERSION: u64 = 1;
+/// redb's default is 1 GiB. Segments are read once and in order, so a cache does little for them.
+const CACHE_BYTES: usize = 8 << 20;
+
+pub(super) type Bytes = &'static [u8];
+
+/// `format`, `clock`, and the last number given out of each kind.
+pub(super) const COUNTERS: TableDefinition<&str, u64> = TableDefinition::new("counters");
+pub(super) const CATALOG: TableDefinition<(), Bytes> = TableDefinition::new("catalog");
+/// Revision → the pipeline file, for each revision that a run has used.
+pub(super) const REVISIONS: TableDefinition<u64, &str> = TableDefinition::new("revisions");
+/// (entity, segment) → what it holds.
+pub(super) const SEGMENTS: TableDefinition<(u64, u64), Bytes> = TableDefinition::new("segments");
+/// (lease, segment), for segments that are written and not yet listed.
+pub(super) const UNLISTED: TableDefinition<(u64, u64), ()> = TableDefinition::new("unlisted");
+/// (segment, stream, page) → bytes.
+pub(super) const PAGES: TableDefinition<(u64, u8, u32), Bytes> = TableDefinition::new("pages");
+pub(super) const LOADS: TableDefinition<u64, Bytes> = TableDefinition::new("loads");
+/// (entity, load) → the run that withdrew it, or 0 if nothing can bring it back.
+pub(super) const WITHDRAWN: TableDefinition<(u64, u64), u64> = TableDefinition::new("withdrawn");
+/// (collection, path) → the ledger's entry.
+pub(super) const FILES: TableDefinition<(u64, &str), Bytes> = TableDefinition::new("files");
+pub(super) const RUNS: TableDefinition<u64, Bytes> = TableDefinition::new("runs");
+/// (collection, run) → whether the run wrote anything.
+pub(super) const COLLECTION_RUNS: TableDefinition<(u64, u64), bool> = TableDefinition::new("collection-runs");
+/// (collection, load, first row) → some rejects.
+pub(super) const REJECTS: TableDefinition<(u64, u64, u64), Bytes> = TableDefinition::new("rejects");
+/// (collection, load) → how many of its rejects are waiting.
+pub(super) const WAITING: TableDefinition<(u64, u64), u64> = TableDefinition::new("waiting");
+
+macro_rules! store_errors {
+    ($($error:ty),*) => {$(
+        impl From<$error> for Error {
+            fn from(cause: $error) -> Self {
+                Error::new(Kind::Store, "cannot use the store").caused_by(cause)
+            }
+        }
+    )*};
+}
+store_errors!(DatabaseError, redb::TransactionError, redb::TableError, redb::StorageError, redb::CommitError);
+
+pub(super) fn damaged(what: &str) -> Error {
+    Error::new(Kind::Store, "the store is damaged").caused_by(what)
+}
+
+/// Small records are JSON, so that a later version can add to them and still read these.
+pub(super) fn encode(record: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(record).expect("stored records have only text keys")
+}
+
+pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    serde_json::from_slice(bytes).map_err(|cause| damaged(&cause.to_string()))
+}
+
+pub(super) fn get<K: Key + 'static, T: DeserializeOwned>(table: &impl ReadableTable<K, Bytes>, key: K::SelfType<'_>) -> Result<Option<T>> {
+    table.get(key)?.map(|bytes| decode(bytes.value())).transpose()
+}
+
+/// Every key that starts with `first`.
+pub(super) fn under(first: u64) -> std::ops::RangeInclusive<(u64, u64)> {
+    (first, 0)..=(first, u64::MAX)
+}
+
+/// A workspace's store. It is opened when first needed, and for writing only when written to,
+/// because that waits for other writers and commits on closing.
+pub struct Store {
+    folder: PathBuf,
+    handles: Mutex<Handles>,
+}
+
+#[derive(Default)]
+struct Handles {
+    reader: Option<Arc<ReadOnlyDatabase>>,
+    writer: Option<Arc<Database>>,
+}
+
+/// The store at one moment. While it lives, the pages that writers free cannot be reused, so
+/// never keep one while waiting for a person or a pipe.
+pub struct Snapshot(pub(super) ReadTransaction);
+
+pub struct Transaction(pub(super) WriteTransaction);
+
+fn builder() -> redb::Builder {
+    let mut builder = Database::builder();
+    builder.set_concurrency_mode(ConcurrencyMode::MultiWriter).set_cache_size(CACHE_BYTES);
+    builder
+}
+
+fn check_version(snapshot: ReadTransaction) -> Result<()> {
+    match snapshot.open_table(COUNTERS)?.get("format")?.map(|version| version.value()) {
+        Some(FORMAT_VERSION) => Ok(()),
+        Some(newer) => Err(Error::new(Kind::Store, format!("the store has format {newer}, and this braid reads format {FORMAT_VERSION}"))
+            .hint("install a newer braid")),
+        None => Err(damaged("it has no format version")),
+    }
+}
+
+impl Store {
+    pub fn at(workspace: &Path) -> Self {
+        Self { folder: workspace.join(".braid"), handles: Mutex::default() }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    fn path(&self) -> PathBuf {
+        self.folder.join("store.redb")
+    }
+
+    pub fn exists(&self) -> bool {
+        self.path().exists()
+    }
+
+    fn handles(&self) -> std::sync::MutexGuard<'_, Handles> {
+        self.handles.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn read(&self) -> Result<Snapshot> {
+        if let Some(writer) = self.handles().writer.clone() {
+            return Ok(Snapshot(writer.begin_read()?));
+        }
+        Ok(Snapshot(match self.reader()? {
+            Some(reader) => reader.begin_read()?,
+            None => self.writer()?.begin_read()?,
+        }))
+    }
+
+    /// None if a writer was killed, and so one is needed to repair the file.
+    fn reader(&self) -> Result<Option<Arc<ReadOnlyDatabase>>> {
+        if let Some(reader) = &self.handles().reader {
+            return Ok(Some(reader.clone()));
+        }
+        if !self.exists() {
+            let workspace = self.folder.parent().unwrap_or(&self.folder).display();
+            return Err(Error::definition(format!("there is no workspace in {workspace}"))
+                .hint("start one with `braid`, `braid apply FILE` or `braid import FILE`, or point to one with -w"));
+        }
+        let reader = match builder().open_read_only(self.path()) {
+            Err(DatabaseError::RepairAborted) => return Ok(None),
+            opened => Arc::new(opened?),
+        };
+        check_version(reader.begin_read()?)?;
+        Ok(Some(self.handles().reader.insert(reader).clone()))
+    }
+
+    fn writer(&self) -> Result<Arc<Database>> {
+        if let Some(writer) = &self.handles().writer {
+            return Ok(writer.clone());
+        }
+        if !self.exists() {
+            self.create()?;
+        }
+        // Opening for writing changes the file, so a newer format has to be noticed before.
+        self.reader()?;
+        let writer = Arc::new(builder().open(self.path())?);
+        check_version(writer.begin_read()?)?;
+        Ok(self.handles().writer.get_or_insert(writer).clone())
+    }
+
+    /// Builds the file under another name, so that no process ever sees half of one.
+    fn create(&self) -> Result<()> {
+        let failed = |cause: io::Error| Error::io(format!("cannot create {}", self.folder.display()), &cause);
+        fs::create_dir_all(self.leases()).map_err(failed)?;
+        fs::write(self.folder.join(".gitignore"), "*\n").map_err(failed)?;
+        let draft = tempfile::NamedTempFile::new_in(&self.folder).map_err(failed)?.into_temp_path();
+        let database = builder().create(&draft)?;
+        let transaction = database.begin_write()?;
+        transaction.open_table(COUNTERS)?.insert("format", FORMAT_VERSION)?;
+        macro_rules! create {
+            ($($table:ident),*) => { $(transaction.open_table($table)?;)* };
+        }
+        create!(CATALOG, REVISIONS, SEGMENTS, UNLISTED, PAGES, LOADS, WITHDRAWN, FILES, RUNS, COLLECTION_RUNS, REJECTS, WAITING);
+        transaction.commit()?;
+        database.close()?;
+        match draft.persist_noclobber(self.path()) {
+            Err(lost) if !self.exists() => Err(failed(lost.error)),
+            // Windows cannot open a folder, and has no need to.
+            _ => fs::File::open(&self.folder).map_or(Ok(()), |folder| folder.sync_all()).map_err(failed),
+        }
+    }
+
+    /// Runs `change` as one durable transaction. If it fails, nothing is changed.
+    pub fn write<T>(&self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        let attempt = || {
+            let transaction = Transaction(self.writer()?.begin_write()?);
+            let outcome = change(&transaction)?;
+            transaction.0.commit()?;
+            Ok(outcome)
+        };
+        // After an I/O error a handle fails for good, so the next use opens another.
+        attempt().inspect_err(|error: &Error| drop(self.handles().writer.take_if(|_| error.kind == Kind::Store)))
+    }
+
+    /// Runs `change` in a transaction that is then thrown away.
+    pub fn rehearse<T>(&self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
+        change(&Transaction(self.writer()?.begin_write()?))
+    }
+
+    /// Gives free pages back to the file system. False if another process has the store open.
+    pub fn shrink(&self) -> Result<bool> {
+        self.reader()?;
+        *self.handles() = Handles::default();
+        let mut database = match builder().set_concurrency_mode(ConcurrencyMode::ExclusiveWriter).open(self.path()) {
+            Err(DatabaseError::DatabaseAlreadyOpen) => return Ok(false),
+            opened => opened?,
+        };
+        let failed = |cause| Error::new(Kind::Store, "cannot shrink the store").caused_by(cause);
+        database.compact(redb::CompactionMode::Balanced).map(|_| true).map_err(failed)
+    }
+
+    pub fn bytes(&self) -> u64 {
+        fs::metadata(self.path()).map_or(0, |metadata| metadata.len())
+    }
+}
+
+impl Transaction {
+    /// Takes the next `count` numbers of a kind, which start at 1, and returns the first.
+    pub(super) fn take_numbers(&self, kind: &str, count: u64) -> Result<u64> {
+        let mut counters = self.0.open_table(COUNTERS)?;
+        let last = counters.get(kind)?.map_or(0, |last| last.value());
+        counters.insert(kind, last + count)?;
+        Ok(last + 1)
+    }
+
+    /// The first of `count` microseconds that are later than any taken before, even if the
+    /// system's clock has been set back.
+    pub fn take_times(&self, count: u64) -> Result<i64> {
+        let next = self.take_numbers("clock", 0)?;
+        let first = next.max(time::now().unsigned_abs());
+        self.take_numbers("clock", first - next + count).map(|_| first as i64)
+    }
+}

@@ -1,0 +1,111 @@
+//! Leases, and the small files beside them through which processes see and stop each other's runs.
+//!
+//! A lease is a lock on a file, so it dies with its process.
+
+use std::{
+    fs::{self, File, TryLockError},
+    path::PathBuf,
+    thread,
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::Store;
+use crate::data::{Error, Result};
+
+/// The right to run one collection, or to compact.
+pub struct Lease {
+    path: PathBuf,
+    lock: File,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub run: u64,
+    pub rows: u64,
+    pub bytes: u64,
+    pub total_bytes: u64,
+    pub seconds: f64,
+}
+
+impl Progress {
+    pub fn share(&self) -> f64 {
+        (self.bytes as f64 / self.total_bytes.max(1) as f64).min(1.0)
+    }
+
+    pub fn rows_per_second(&self) -> f64 {
+        self.rows as f64 / self.seconds.max(0.001)
+    }
+
+    pub fn seconds_left(&self) -> Option<f64> {
+        (self.bytes > 0).then(|| self.seconds * (1.0 - self.share()) / self.share())
+    }
+}
+
+impl Store {
+    pub(super) fn leases(&self) -> PathBuf {
+        self.folder().join("leases")
+    }
+
+    fn lease_path(&self, number: u64) -> PathBuf {
+        self.leases().join(number.to_string())
+    }
+
+    /// None if someone else holds it.
+    pub fn lease(&self, number: u64) -> Result<Option<Lease>> {
+        let path = self.lease_path(number);
+        let failed = |cause: std::io::Error| Error::io(format!("cannot lock {}", path.display()), &cause);
+        let lock = fs::create_dir_all(self.leases()).and_then(|()| File::options().create(true).append(true).open(&path)).map_err(failed)?;
+        // Someone who only looks holds the lock for a moment.
+        for _ in 0..20 {
+            match lock.try_lock() {
+                Ok(()) => {
+                    let lease = Lease { path, lock };
+                    lease.clear();
+                    return Ok(Some(lease));
+                }
+                Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(5)),
+                Err(TryLockError::Error(cause)) => return Err(failed(cause)),
+            }
+        }
+        Ok(None)
+    }
+
+    /// How far the holder of a lease has got, or None if nobody holds it.
+    pub fn progress(&self, number: u64) -> Option<Progress> {
+        let path = self.lease_path(number);
+        let held = matches!(File::open(&path).ok()?.try_lock_shared(), Err(TryLockError::WouldBlock));
+        held.then(|| fs::read(path.with_extension("progress")).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default())
+    }
+
+    pub fn ask_to_stop(&self, number: u64) -> Result<()> {
+        fs::write(self.lease_path(number).with_extension("stop"), "").map_err(|cause| Error::io("cannot ask the run to stop", &cause))
+    }
+}
+
+impl Lease {
+    /// Progress is a courtesy, so a failure to show it fails nothing.
+    pub fn report(&self, progress: &Progress) {
+        let draft = self.path.with_extension("draft");
+        let _ = fs::write(&draft, super::database::encode(progress)).and_then(|()| fs::rename(draft, self.path.with_extension("progress")));
+    }
+
+    pub fn asked_to_stop(&self) -> bool {
+        self.path.with_extension("stop").exists()
+    }
+
+    fn clear(&self) {
+        for extension in ["stop", "progress"] {
+            let _ = fs::remove_file(self.path.with_extension(extension));
+        }
+    }
+}
+
+impl Drop for Lease {
+    /// Unlocks first, so that whoever is woken by the files going finds the lease free.
+    fn drop(&mut self) {
+        let _ = self.lock.unlock();
+        let _ = fs::remove_file(self.path.with_extension("progress"));
+    }
+}

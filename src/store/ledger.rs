@@ -1,0 +1,120 @@
+//! Which files have been loaded, and the loads that contributions point to.
+
+use std::collections::BTreeMap;
+
+use redb::ReadableTable;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Snapshot, Transaction,
+    database::{COLLECTION_RUNS, FILES, LOADS, REJECTS, WAITING, decode, encode, get, under},
+};
+use crate::{
+    data::{Counts, Result},
+    fold::Standing,
+};
+
+/// One reading of one version of one file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Load {
+    pub collection: u64,
+    pub run: u64,
+    pub path: String,
+    /// When this version was first published. Reprocessing keeps it.
+    pub place: i64,
+    pub time: i64,
+    pub counts: Counts,
+    /// The entities that its run could reach.
+    pub entities: Vec<u64>,
+}
+
+impl Load {
+    pub fn standing(&self) -> Standing {
+        Standing { feed: self.collection, place: self.place, time: self.time }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileEntry {
+    /// The last version that loaded.
+    pub loaded: Option<Loaded>,
+    /// Why the last try since then failed.
+    pub failure: Option<Failure>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Loaded {
+    pub load: u64,
+    /// What the listing said. While that stays the same, the file needn't be read to compare it.
+    pub version: String,
+    pub size: u64,
+    /// XXH3-128 of its bytes.
+    pub content: u128,
+    /// A hash of the definitions that it went through.
+    pub mapping: u64,
+    pub counts: Counts,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub version: String,
+    pub reason: String,
+}
+
+impl Snapshot {
+    pub fn file(&self, collection: u64, path: &str) -> Result<Option<FileEntry>> {
+        get(&self.0.open_table(FILES)?, (collection, path))
+    }
+
+    pub fn files(&self, collection: u64) -> Result<BTreeMap<String, FileEntry>> {
+        let table = self.0.open_table(FILES)?;
+        let entries = table.range((collection, "")..(collection + 1, ""))?;
+        entries.map(|entry| entry.map_err(Into::into).and_then(|(key, entry)| Ok((key.value().1.into(), decode(entry.value())?)))).collect()
+    }
+
+    pub fn load(&self, number: u64) -> Result<Option<Load>> {
+        get(&self.0.open_table(LOADS)?, number)
+    }
+}
+
+impl Transaction {
+    pub fn load(&self, number: u64) -> Result<Option<Load>> {
+        get(&self.0.open_table(LOADS)?, number)
+    }
+
+    /// Records a load, and makes its rejects visible.
+    pub fn put_load(&self, number: u64, load: &Load) -> Result<()> {
+        self.0.open_table(LOADS)?.insert(number, encode(load).as_slice())?;
+        if load.counts.rejected > 0 {
+            self.0.open_table(WAITING)?.insert((load.collection, number), load.counts.rejected)?;
+        }
+        Ok(())
+    }
+
+    pub fn put_file(&self, collection: u64, path: &str, entry: &FileEntry) -> Result<()> {
+        self.0.open_table(FILES)?.insert((collection, path), encode(entry).as_slice())?;
+        Ok(())
+    }
+
+    /// The loads of a collection, with their numbers.
+    pub fn loads_of(&self, collection: u64) -> Result<Vec<(u64, Load)>> {
+        let mut loads = Vec::new();
+        for entry in self.0.open_table(LOADS)?.iter()? {
+            let (number, load) = entry?;
+            loads.extend(Some((number.value(), decode::<Load>(load.value())?)).filter(|(_, load)| load.collection == collection));
+        }
+        Ok(loads)
+    }
+
+    /// Withdraws all that a collection gave to `entities`, and forgets its files and rejects.
+    pub fn drop_collection(&self, collection: u64, entities: &[u64]) -> Result<()> {
+        for (number, load) in self.loads_of(collection)? {
+            load.entities.iter().filter(|entity| entities.contains(entity)).try_for_each(|entity| self.withdraw(*entity, number, 0))?;
+        }
+        entities.iter().try_for_each(|entity| self.release(*entity))?;
+        self.0.open_table(FILES)?.retain_in((collection, "")..(collection + 1, ""), |_, _| false)?;
+        self.0.open_table(REJECTS)?.retain_in((collection, 0, 0)..(collection + 1, 0, 0), |_, _| false)?;
+        self.0.open_table(WAITING)?.retain_in(under(collection), |_, _| false)?;
+        Ok(self.0.open_table(COLLECTION_RUNS)?.retain_in(under(collection), |_, _| false)?)
+    }
+}

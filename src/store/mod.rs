@@ -1,0 +1,22 @@
+//! Everything that braid keeps, in one redb file. `docs/architecture.md` describes the layout.
+
+mod catalog;
+mod codec;
+mod compact;
+mod database;
+mod lease;
+mod ledger;
+mod listing;
+mod merge;
+mod rejects;
+mod runs;
+pub mod segment;
+
+pub use catalog::{Catalog, EntityNumbers};
+pub use compact::Compaction;
+pub use database::{Snapshot, Store, Transaction};
+pub use lease::{Lease, Progress};
+pub use ledger::{Failure, FileEntry, Load, Loaded};
+pub use listing::SegmentWriter;
+pub use merge::{KeyRange, Located, Merged, Scan};
+pub use runs::{FailedFile, Run, RunState};

@@ -1,0 +1,162 @@
+//! The history of runs.
+
+use std::{collections::BTreeSet, fmt, ops::Range};
+
+use redb::ReadableTable;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Catalog, Snapshot, Transaction,
+    database::{COLLECTION_RUNS, REVISIONS, RUNS, decode, encode, get, under},
+};
+use crate::{
+    data::{Counts, Result, words},
+    model::file,
+};
+
+/// How many of a collection's runs that wrote something keep what they replaced.
+const KEEP_RUNS: usize = 10;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RunState {
+    #[default]
+    Running,
+    Completed,
+    /// The run, or at least one of its files.
+    Failed,
+    Cancelled,
+    /// Its process died.
+    Interrupted,
+}
+
+impl fmt::Display for RunState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    /// 0 for a dry run, which is not kept.
+    pub number: u64,
+    pub collection: u64,
+    /// What the collection was called at the time.
+    pub name: String,
+    pub state: RunState,
+    pub started: i64,
+    pub finished: Option<i64>,
+    /// The rows of the files that were published.
+    pub counts: Counts,
+    pub files: u64,
+    pub failed_files: u64,
+    /// The first of the files that failed.
+    pub failures: Vec<FailedFile>,
+    /// Why the run as a whole failed.
+    pub error: Option<String>,
+    /// Where and why the first row was rejected.
+    pub first_reject: Option<String>,
+    /// Columns that the source has no field for, and fields that a file had no column for.
+    pub unknown: BTreeSet<String>,
+    pub missing: BTreeSet<String>,
+    pub notes: Vec<String>,
+    /// What scripts printed.
+    pub log: Vec<String>,
+    /// The revision of the definitions that it used.
+    pub revision: u64,
+    /// The chains of transforms that its contributions' routes stand for.
+    pub routes: Vec<Vec<String>>,
+    /// The numbers that were set aside for its loads.
+    pub loads: Range<u64>,
+}
+
+impl Run {
+    pub fn seconds(&self) -> Option<f64> {
+        self.finished.map(|finished| (finished - self.started) as f64 / 1e6)
+    }
+
+    /// All there is to say besides the counts, each with a label for how much it matters.
+    pub fn remarks(&self) -> Vec<(&'static str, String)> {
+        let unlisted = self.failed_files.saturating_sub(self.failures.len() as u64);
+        let failures = self.failures.iter().map(|failure| format!("{} was not loaded: {}", failure.path, failure.reason));
+        let errors = self.error.iter().cloned().chain(failures).chain((unlisted > 0).then(|| format!("{} failed too", words::count(unlisted, "other file"))));
+        let drift = [(&self.unknown, "the source has no field for"), (&self.missing, "a file has no column for")];
+        let drift = drift.into_iter().filter(|(names, _)| !names.is_empty()).map(|(names, what)| format!("{what} {}", words::some_of(names)));
+        let labelled = errors.map(|error| ("error", error)).chain(self.first_reject.iter().map(|reject| ("reject", reject.clone()))).chain(drift.map(|drift| ("warning", drift)));
+        labelled.chain(self.notes.iter().map(|note| ("note", note.clone()))).chain(self.log.iter().map(|line| ("print", line.clone()))).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FailedFile {
+    pub path: String,
+    pub reason: String,
+}
+
+/// The oldest of a collection's runs that is kept undoable.
+pub(super) fn oldest_kept(table: &impl ReadableTable<(u64, u64), bool>, collection: u64) -> Result<u64> {
+    let mut kept = 0;
+    for entry in table.range(under(collection))?.rev() {
+        let (key, wrote) = entry?;
+        kept += usize::from(wrote.value());
+        if kept > KEEP_RUNS {
+            return Ok(key.value().1 + 1);
+        }
+    }
+    Ok(1)
+}
+
+impl Snapshot {
+    pub fn run(&self, number: u64) -> Result<Option<Run>> {
+        get(&self.0.open_table(RUNS)?, number)
+    }
+
+    /// Newest first.
+    pub fn runs(&self, limit: usize) -> Result<Vec<Run>> {
+        self.0.open_table(RUNS)?.iter()?.rev().take(limit).map(|entry| decode(entry?.1.value())).collect()
+    }
+
+    /// A collection's newest run, or its newest that wrote something.
+    pub fn last_run(&self, collection: u64, that_wrote: bool) -> Result<Option<Run>> {
+        for entry in self.0.open_table(COLLECTION_RUNS)?.range(under(collection))?.rev() {
+            let (key, wrote) = entry?;
+            if wrote.value() || !that_wrote {
+                return self.run(key.value().1);
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Transaction {
+    /// Numbers a run and `loads` loads for it, after clearing up behind one that was killed.
+    /// The caller holds the collection's lease.
+    pub fn begin_run(&self, run: &mut Run, loads: u64, catalog: &Catalog) -> Result<()> {
+        let last = self.0.open_table(COLLECTION_RUNS)?.range(under(run.collection))?.next_back().transpose()?.map(|(key, _)| key.value().1);
+        let last: Option<Run> = last.map(|last| get(&self.0.open_table(RUNS)?, last)).transpose()?.flatten();
+        if let Some(killed) = last.filter(|last| last.state == RunState::Running) {
+            self.end_run(&Run { state: RunState::Interrupted, ..killed })?;
+        }
+        let first = self.take_numbers("load", loads)?;
+        (run.number, run.loads) = (self.take_numbers("run", 1)?, first..first + loads);
+        let mut revisions = self.0.open_table(REVISIONS)?;
+        if revisions.get(catalog.revision)?.is_none() {
+            revisions.insert(catalog.revision, file::print(&catalog.pipeline).as_str())?;
+        }
+        self.put_run(run)
+    }
+
+    pub fn put_run(&self, run: &Run) -> Result<()> {
+        self.0.open_table(RUNS)?.insert(run.number, encode(run).as_slice())?;
+        self.0.open_table(COLLECTION_RUNS)?.insert((run.collection, run.number), run.files > 0)?;
+        Ok(())
+    }
+
+    /// Records how a run ended, and removes whatever it wrote and didn't publish.
+    pub fn end_run(&self, run: &Run) -> Result<()> {
+        self.sweep_segments(run.collection)?;
+        self.sweep_rejects(run.collection, run.loads.clone())?;
+        self.put_run(run)
+    }
+}

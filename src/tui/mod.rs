@@ -1,0 +1,1 @@
+pub fn open(_: crate::workspace::Workspace) -> crate::data::Result<()> { Ok(()) }

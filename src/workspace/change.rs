@@ -1,0 +1,149 @@
+//! The one way that definitions change: checked whole, and with stored data following them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    Workspace, check,
+    renames::{Named, field_origins, origins},
+};
+use crate::{
+    data::{Error, Kind, Result, convert, words},
+    model::{Node, NodeKind, Pipeline, Role, Schema},
+    store::{Catalog, EntityNumbers, Transaction},
+};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Caution {
+    /// Go ahead even if stored data is dropped.
+    pub force: bool,
+    pub dry_run: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Applied {
+    /// What was done, and to what: `("added", "entity `Contact`")`.
+    pub changes: Vec<(&'static str, String)>,
+    /// The stored data that goes.
+    pub losses: Vec<String>,
+    pub warnings: Vec<String>,
+    /// The definitions afterwards.
+    pub catalog: Catalog,
+}
+
+impl Workspace {
+    /// Has `edit` change the definitions as they are now, all or nothing.
+    pub(super) fn change(&self, caution: Caution, edit: impl Fn(&mut Pipeline) -> Result<()>) -> Result<Applied> {
+        let draft = |old: &Catalog| {
+            let mut catalog = old.clone();
+            edit(&mut catalog.pipeline)?;
+            let warnings = check(&catalog.pipeline).into_warnings()?;
+            Ok::<_, Error>(Applied { changes: changes(&old.pipeline, &catalog.pipeline), losses: Vec::new(), warnings, catalog })
+        };
+        // Neither a refusal nor a dry run creates the workspace.
+        if !self.exists() {
+            let mut applied = draft(&Catalog::default())?;
+            if caution.dry_run {
+                renumber(&Catalog::default(), &mut applied.catalog)?;
+                return Ok(applied);
+            }
+        }
+        let apply = |transaction: &Transaction| {
+            let old = transaction.catalog()?;
+            let mut applied = draft(&old)?;
+            if !applied.changes.is_empty() {
+                renumber(&old, &mut applied.catalog)?;
+                applied.losses = drop_unowned(transaction, &old, &applied.catalog)?;
+                if !applied.losses.is_empty() && !caution.force && !caution.dry_run {
+                    return Err(Error::new(Kind::DataLoss, "this would drop stored data").caused_by(applied.losses.join("\n")));
+                }
+                applied.catalog.revision += 1;
+                transaction.put_catalog(&applied.catalog)?;
+            }
+            Ok(applied)
+        };
+        if caution.dry_run { self.store.rehearse(apply) } else { self.store.write(apply) }
+    }
+}
+
+fn named(pipeline: &Pipeline, kind: NodeKind) -> Vec<Named<'_>> {
+    match kind {
+        NodeKind::System => pipeline.systems.iter().map(|(name, each)| (name.as_str(), each.was.as_slice())).collect(),
+        NodeKind::Collection => pipeline.collections.iter().map(|(name, each)| (name.as_str(), each.was.as_slice())).collect(),
+        NodeKind::Schema => pipeline.schemas.iter().map(|(name, each)| (name.as_str(), each.was.as_slice())).collect(),
+        NodeKind::Transform => pipeline.transforms.iter().map(|(name, each)| (name.as_str(), each.was.as_slice())).collect(),
+    }
+}
+
+/// Each node of `new`, with the node of `old` that it continues.
+pub(super) fn node_origins(old: &Pipeline, new: &Pipeline) -> Vec<(Node, Option<Node>)> {
+    let of_kind = |kind: NodeKind| {
+        let names = named(new, kind);
+        let origins = origins(&named(old, kind), &names).into_iter().map(move |origin| origin.map(|name| kind.named(name)));
+        names.into_iter().map(move |(name, _)| kind.named(name)).zip(origins)
+    };
+    NodeKind::ALL.into_iter().flat_map(of_kind).collect()
+}
+
+fn changes(old: &Pipeline, new: &Pipeline) -> Vec<(&'static str, String)> {
+    let origins = node_origins(old, new);
+    let change = |(node, origin): &(Node, Option<Node>)| match origin {
+        None => Some(("added", new.describe(node))),
+        Some(origin) if origin != node => Some(("renamed", format!("{} to `{}`", old.describe(origin), node.name))),
+        Some(_) => (old.get(node) != new.get(node)).then(|| ("updated", new.describe(node))),
+    };
+    let removed = old.nodes().filter(|node| !origins.iter().any(|(_, origin)| origin.as_ref() == Some(node)));
+    origins.iter().filter_map(change).chain(removed.map(|node| ("removed", old.describe(&node)))).collect()
+}
+
+/// Gives `new` the numbers that its data is stored under.
+fn renumber(old: &Catalog, new: &mut Catalog) -> Result<()> {
+    let (mut collections, mut entities) = (BTreeMap::new(), BTreeMap::new());
+    for (node, origin) in node_origins(&old.pipeline, &new.pipeline) {
+        let origin = origin.map(|origin| origin.name).unwrap_or_default();
+        if node.kind == NodeKind::Collection {
+            let number = old.collections.get(&origin).copied().unwrap_or_else(|| new.new_number());
+            new.first_names.entry(number).or_insert_with(|| node.name.clone());
+            collections.insert(node.name, number);
+        } else if node.kind == NodeKind::Schema && new.pipeline.schemas[&node.name].role == Role::Entity {
+            let before = old.entities.get(&origin).cloned().unwrap_or_else(|| EntityNumbers { number: new.new_number(), fields: BTreeMap::new() });
+            let old_fields = old.pipeline.entity(&origin).map(Schema::all_fields).unwrap_or_default();
+            let (fields, mut numbers) = (new.pipeline.schemas[&node.name].all_fields(), BTreeMap::new());
+            for (field, origin) in fields.iter().zip(field_origins(&old_fields, &fields)) {
+                // Under a new number, a field starts with no values.
+                let kept = origin.filter(|origin| convert::certain(&origin.ty, &field.ty));
+                numbers.insert(field.name.clone(), kept.map_or_else(|| Ok(new.new_number()), |origin| before.field(&origin.name))?);
+            }
+            entities.insert(node.name, EntityNumbers { number: before.number, fields: numbers });
+        }
+    }
+    (new.collections, new.entities) = (collections, entities);
+    Ok(())
+}
+
+/// Drops the data whose number `new` no longer has, and says what that was.
+fn drop_unowned(transaction: &Transaction, old: &Catalog, new: &Catalog) -> Result<Vec<String>> {
+    let mut losses = Vec::new();
+    for (name, before) in &old.entities {
+        let after = new.entities.values().find(|after| after.number == before.number);
+        let segments = transaction.live_segments(before.number)?;
+        let Some(after) = after else {
+            losses.extend((!segments.is_empty()).then(|| format!("the records of entity `{name}`")));
+            transaction.drop_entity(before.number)?;
+            continue;
+        };
+        let stored: BTreeSet<_> = segments.values().flat_map(|info| &info.layout).map(|(number, _)| number).collect();
+        let kept: BTreeSet<_> = after.fields.values().collect();
+        for (field, _) in before.fields.iter().filter(|(_, number)| stored.contains(number) && !kept.contains(number)) {
+            let why = if after.fields.contains_key(field) { ", which might not fit its new type" } else { "" };
+            losses.push(format!("the values of `{name}.{field}`{why}"));
+        }
+    }
+    let entities: Vec<u64> = new.entities.values().map(|numbers| numbers.number).collect();
+    for (name, &number) in old.collections.iter().filter(|(_, number)| new.collection_name(**number).is_none()) {
+        let loads = transaction.loads_of(number)?.into_iter().filter(|(_, load)| load.counts.read > 0);
+        let paths: BTreeSet<_> = loads.map(|(_, load)| load.path).collect();
+        losses.extend((!paths.is_empty()).then(|| format!("what collection `{name}` loaded from {}, and its rejects", words::count(paths.len(), "file"))));
+        transaction.drop_collection(number, &entities)?;
+    }
+    Ok(losses)
+}

@@ -1,0 +1,188 @@
+//! The edits that users make: applying a pipeline file, and saving or deleting one node.
+
+use std::{
+    fs,
+    path::{Component, Path, PathBuf},
+};
+
+use super::{Applied, Caution, Workspace, change::node_origins, renames::follow_fields};
+use crate::{
+    connector::Connector,
+    data::{Error, Kind, Result},
+    model::{Definition, Node, Pipeline, Settings, file, names},
+};
+
+/// One definition, as a dialog leaves it.
+#[derive(Clone, Debug)]
+pub struct Save {
+    /// Its name and content when the dialog opened. None if it is new.
+    pub original: Option<(String, Definition)>,
+    pub name: String,
+    pub definition: Definition,
+    /// A collection that takes it as its source.
+    pub source_of: Option<String>,
+    /// Save even if someone else has changed it meanwhile.
+    pub overwrite: bool,
+}
+
+impl Save {
+    pub fn new(name: impl Into<String>, definition: Definition) -> Self {
+        Self { original: None, name: name.into(), definition, source_of: None, overwrite: false }
+    }
+
+    /// A change to the definition that `name` has in `pipeline`.
+    pub fn over(pipeline: &Pipeline, name: &str, definition: Definition) -> Self {
+        let original = pipeline.get(&definition.kind().named(name)).map(|original| (name.into(), original));
+        Self { original, ..Self::new(name, definition) }
+    }
+}
+
+/// With `.` and `..` worked out, and no need for the path to exist.
+pub(super) fn absolute(path: &Path) -> Result<PathBuf> {
+    let path = std::path::absolute(path).map_err(|cause| Error::io(format!("cannot locate {}", path.display()), &cause))?;
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => plain = plain.canonicalize().unwrap_or(plain).parent().unwrap_or(Path::new("/")).into(),
+            other => plain.push(other),
+        }
+    }
+    Ok(plain)
+}
+
+/// Changes each of a system's paths on this machine.
+pub(super) fn relocate(kind: &str, settings: &mut Settings, to: impl Fn(&Path) -> Result<PathBuf>) -> Result<()> {
+    for setting in Connector::of(kind).iter().flat_map(|connector| connector.settings()).filter(|setting| setting.local_path) {
+        if let Some(text) = settings.get(setting.key).filter(|text| !text.starts_with(Settings::FROM_ENVIRONMENT)) {
+            let home = text.strip_prefix("~/").or((text == "~").then_some("")).and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+            let path = to(&home.unwrap_or_else(|| text.into()))?;
+            settings.set(setting.key, &path.to_string_lossy());
+        }
+    }
+    Ok(())
+}
+
+/// `path` from `folder` if it is within it, so that the two can move together.
+pub(super) fn within(folder: &Path, path: &Path) -> PathBuf {
+    match path.strip_prefix(folder) {
+        Ok(rest) if rest.as_os_str().is_empty() => ".".into(),
+        Ok(rest) => rest.into(),
+        Err(_) => path.into(),
+    }
+}
+
+impl Workspace {
+    /// Adds or updates the definitions in a pipeline file. `prune` removes all others.
+    pub fn apply(&self, path: &Path, prune: bool, caution: Caution) -> Result<Applied> {
+        let given = self.read_pipeline(path)?;
+        self.change(caution, |pipeline| merge(pipeline, &given, prune)).map_err(|error| match error.kind {
+            Kind::DataLoss => error.hint("for a rename, add `was = \"old name\"`; to drop the data, add --force"),
+            _ => error,
+        })
+    }
+
+    /// The definitions as they would be after applying a file, whether or not they are valid.
+    pub fn with_file(&self, path: &Path) -> Result<Pipeline> {
+        let mut pipeline = if self.exists() { self.catalog()?.pipeline } else { Pipeline::default() };
+        merge(&mut pipeline, &self.read_pipeline(path)?, false).map(|()| pipeline)
+    }
+
+    fn read_pipeline(&self, path: &Path) -> Result<Pipeline> {
+        let unreadable = format!("cannot read {}", path.display());
+        let bytes = fs::read(path).map_err(|cause| Error::io(&unreadable, &cause))?;
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if malformed {
+            return Err(Error::input(unreadable).caused_by("it is not UTF-8 text").hint("save it as UTF-8"));
+        }
+        let mut given = file::parse(&text).map_err(|why| Error::definition(format!("{} is not a valid pipeline file", path.display())).caused_by(why))?;
+        let folder = path.parent().unwrap_or(path);
+        for system in given.systems.values_mut() {
+            relocate(&system.kind, &mut system.settings, |path| Ok(within(&self.folder, &absolute(&folder.join(path))?)))?;
+        }
+        Ok(given)
+    }
+
+    /// The definitions as a pipeline file. Its paths are right for a file at `path`, and with no
+    /// `path` they are absolute, which is right anywhere.
+    pub fn dump(&self, path: Option<&Path>) -> Result<String> {
+        let (mut pipeline, path) = (self.catalog()?.pipeline, path.map(absolute).transpose()?);
+        for system in pipeline.systems.values_mut() {
+            relocate(&system.kind, &mut system.settings, |stored| {
+                let whole = absolute(&self.folder.join(stored))?;
+                Ok(path.as_deref().and_then(Path::parent).map_or(whole.clone(), |folder| within(folder, &whole)))
+            })?;
+        }
+        Ok(file::print(&pipeline))
+    }
+
+    pub fn save(&self, save: &Save, caution: Caution) -> Result<Applied> {
+        let mut given = save.definition.clone();
+        if let Definition::System(system) = &mut given {
+            relocate(&system.kind, &mut system.settings, |path| Ok(within(&self.folder, &absolute(&self.folder.join(path))?)))?;
+        }
+        self.change(caution, |pipeline| {
+            let (mut definition, node) = (given.clone(), given.kind().named(&save.name));
+            let original = save.original.as_ref().map(|(name, definition)| (node.kind.named(name), definition));
+            if let Some((old, _)) = original.as_ref().filter(|(old, seen)| !save.overwrite && pipeline.get(old).as_ref() != Some(seen)) {
+                return Err(Error::new(Kind::Conflict, format!("`{}` has been changed or deleted since it was opened here", old.name)));
+            }
+            let old = original.map(|(old, _)| old);
+            if old.as_ref() != Some(&node) && pipeline.get(&node).is_some() {
+                return Err(Error::definition(format!("{} already exists", pipeline.describe(&node))));
+            }
+            if let Some(old) = old.filter(|old| *old != node) {
+                pipeline.rename(&old, &node.name);
+                names::record_rename(definition.was(), &old.name, &node.name);
+            }
+            let before = pipeline.get(&node);
+            pipeline.put(&node.name, definition);
+            if let Some(Definition::Schema(before)) = before {
+                follow_fields(pipeline, &node.name, &before.fields, |_| true);
+                forget_removed_targets(pipeline, &node.name);
+            }
+            if let Some(collection) = save.source_of.as_ref().and_then(|name| pipeline.collections.get_mut(name)) {
+                collection.source = Some(node.name);
+            }
+            Ok(())
+        })
+    }
+
+    /// Deletes a node, and what cannot stand without it.
+    pub fn delete(&self, node: &Node, caution: Caution) -> Result<Applied> {
+        self.change(caution, |pipeline| {
+            pipeline.remove(node);
+            Ok(())
+        })
+    }
+}
+
+/// A field that goes takes its mappings with it.
+fn forget_removed_targets(pipeline: &mut Pipeline, schema: &str) {
+    let targets = pipeline.schemas[schema].targets();
+    for transform in pipeline.transforms.values_mut().filter(|transform| transform.to == schema) {
+        transform.map.retain(|name, _| targets.iter().any(|target| target.name == *name));
+    }
+}
+
+fn merge(pipeline: &mut Pipeline, given: &Pipeline, prune: bool) -> Result<()> {
+    let mut renames: Vec<_> = node_origins(pipeline, given).into_iter().filter_map(|(node, origin)| Some((origin.filter(|origin| *origin != node)?, node))).collect();
+    // One rename can free the name that another needs.
+    while let Some(at) = renames.iter().position(|(_, node)| pipeline.get(node).is_none()) {
+        let (origin, node) = renames.remove(at);
+        pipeline.rename(&origin, &node.name);
+    }
+    if let Some((origin, node)) = renames.first() {
+        return Err(Error::definition(format!("{} cannot be renamed, since {} already exists", pipeline.describe(origin), pipeline.describe(node))));
+    }
+    if prune {
+        *pipeline = Pipeline::default();
+    }
+    for (node, definition) in given.nodes().filter_map(|node| Some((node.clone(), given.get(&node)?))) {
+        let before = pipeline.get(&node);
+        pipeline.put(&node.name, definition);
+        if let Some(Definition::Schema(before)) = before {
+            follow_fields(pipeline, &node.name, &before.fields, |transform| !given.transforms.contains_key(transform));
+        }
+    }
+    Ok(())
+}
