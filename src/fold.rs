@@ -36,7 +36,11 @@ pub fn arrange<T>(contributions: &mut [Contribution<T>]) {
 }
 
 /// The contribution that a field takes its value from. `state` says what each gave for the field.
-pub fn choose<T>(arranged: &[Contribution<T>], rule: Rule, state: impl Fn(&T) -> State) -> Option<&Contribution<T>> {
+pub fn choose<T>(
+    arranged: &[Contribution<T>],
+    rule: Rule,
+    state: impl Fn(&T) -> State,
+) -> Option<&Contribution<T>> {
     let feeds = arranged.chunk_by(|a, b| a.load.feed == b.load.feed);
     match rule {
         Rule::First => feeds.filter_map(<[_]>::first).min_by_key(|each| each.load.place),
@@ -51,7 +55,11 @@ pub fn choose<T>(arranged: &[Contribution<T>], rule: Rule, state: impl Fn(&T) ->
 
 /// Of contributions from one feed, in order, the positions of those that some rule could choose.
 /// `provides` says whether one gave anything for a field.
-pub fn needed<T>(feed: &[Contribution<T>], fields: usize, provides: impl Fn(&T, usize) -> bool) -> Vec<usize> {
+pub fn needed<T>(
+    feed: &[Contribution<T>],
+    fields: usize,
+    provides: impl Fn(&T, usize) -> bool,
+) -> Vec<usize> {
     let all = 0..feed.len();
     let providers = (0..fields).filter_map(|field| feed.iter().rposition(|each| provides(&each.at, field)));
     let ends = [all.clone().next(), all.clone().next_back(), all.max_by_key(|&at| feed[at].load.time)];

@@ -90,8 +90,11 @@ pub fn ordered<J: Send, T: Send>(
                     spawn(scope, move || {
                         for (job, reply) in queued.iter().take_while(|_| !done.is_cancelled()) {
                             // A panic must still answer, or the jobs queued behind it would wait for ever.
-                            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(job)));
-                            let _ = reply.send(outcome.unwrap_or_else(|_| Err(Error::input("a worker failed unexpectedly"))));
+                            let outcome =
+                                std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(job)));
+                            let _ = reply.send(
+                                outcome.unwrap_or_else(|_| Err(Error::input("a worker failed unexpectedly"))),
+                            );
                         }
                     });
                     started += 1;

@@ -171,7 +171,12 @@ impl clap::Args for CollectionFlags {
     fn augment_args(command: clap::Command) -> clap::Command {
         command.args(flags().map(|setting| {
             let checked = move |text: &str| setting.accepts(text).map(|()| text.to_owned());
-            Arg::new(setting.key).long(setting.key).value_name("VALUE").help(format!("{}: {}", setting.label, setting.help)).help_heading("Reading the file").value_parser(checked)
+            Arg::new(setting.key)
+                .long(setting.key)
+                .value_name("VALUE")
+                .help(format!("{}: {}", setting.label, setting.help))
+                .help_heading("Reading the file")
+                .value_parser(checked)
         }))
     }
 
@@ -182,7 +187,13 @@ impl clap::Args for CollectionFlags {
 
 impl clap::FromArgMatches for CollectionFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        Ok(Self(Settings(flags().filter_map(|setting| Some((setting.key.into(), matches.get_one::<String>(setting.key)?.clone()))).collect())))
+        Ok(Self(Settings(
+            flags()
+                .filter_map(|setting| {
+                    Some((setting.key.into(), matches.get_one::<String>(setting.key)?.clone()))
+                })
+                .collect(),
+        )))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

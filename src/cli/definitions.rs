@@ -6,15 +6,17 @@ use serde_json::json;
 
 use super::{
     Status, args,
-    output::{Output, replace_file, tell},
+    output::{Output, tell},
 };
 use crate::{
     data::{Error, Result, words},
+    query::export::replace_file,
     workspace::{self, Applied, Caution, Workspace},
 };
 
 pub fn apply(workspace: &Workspace, args: &args::Apply, out: &mut Output) -> Result<Status> {
-    let applied = workspace.apply(&args.file, args.prune, Caution { force: args.force, dry_run: args.dry_run })?;
+    let applied =
+        workspace.apply(&args.file, args.prune, Caution { force: args.force, dry_run: args.dry_run })?;
     let dropped = applied.losses.iter().map(|loss| ("dropped", loss));
     for (change, what) in applied.changes.iter().map(|(change, what)| (*change, what)).chain(dropped) {
         out.report(json!({ "change": change, "what": what }), &format!("{change} {what}"))?;
@@ -22,7 +24,9 @@ pub fn apply(workspace: &Workspace, args: &args::Apply, out: &mut Output) -> Res
     warn(&applied);
     match (applied.changes.is_empty(), args.dry_run) {
         (true, _) => tell("note", "nothing has changed"),
-        (_, true) if !applied.losses.is_empty() && !args.force => tell("note", "this was a dry run; dropping stored data will need --force"),
+        (_, true) if !applied.losses.is_empty() && !args.force => {
+            tell("note", "this was a dry run; dropping stored data will need --force")
+        }
         (_, true) => tell("note", "this was a dry run, and nothing was saved"),
         _ => {}
     }
@@ -36,14 +40,20 @@ pub fn warn(applied: &Applied) {
 pub fn dump(workspace: &Workspace, path: Option<&Path>, out: &mut Output) -> Result<Status> {
     let text = workspace.dump(path)?;
     match path {
-        Some(path) => replace_file(path, |file| file.write_all(text.as_bytes()).map_err(|cause| Error::io("cannot write the pipeline file", &cause)))?,
+        Some(path) => replace_file(path, |file| {
+            file.write_all(text.as_bytes())
+                .map_err(|cause| Error::io("cannot write the pipeline file", &cause))
+        })?,
         None => out.text(&text)?,
     }
     Ok(Status::Done)
 }
 
 pub fn check(workspace: &Workspace, file: Option<&Path>, connect: bool, out: &mut Output) -> Result<Status> {
-    let pipeline = file.map_or_else(|| workspace.catalog().map(|catalog| catalog.pipeline), |file| workspace.with_file(file))?;
+    let pipeline = file.map_or_else(
+        || workspace.catalog().map(|catalog| catalog.pipeline),
+        |file| workspace.with_file(file),
+    )?;
     let mut report = workspace::check(&pipeline);
     for (name, system) in pipeline.systems.iter().filter(|_| connect) {
         report.errors.extend(workspace.test(system).err().map(|error| format!("system `{name}`: {error}")));
@@ -56,8 +66,11 @@ pub fn check(workspace: &Workspace, file: Option<&Path>, connect: bool, out: &mu
             }
         }
     }
-    let (definitions, errors, warnings) = (pipeline.nodes().count(), report.errors.len(), report.warnings.len());
-    let summary = [(definitions, "definition"), (errors, "error"), (warnings, "warning")].map(|(number, noun)| words::count(number, noun)).join(", ");
+    let (definitions, errors, warnings) =
+        (pipeline.nodes().count(), report.errors.len(), report.warnings.len());
+    let summary = [(definitions, "definition"), (errors, "error"), (warnings, "warning")]
+        .map(|(number, noun)| words::count(number, noun))
+        .join(", ");
     out.report(json!({ "definitions": definitions, "errors": errors, "warnings": warnings }), &summary)?;
     Ok(if errors == 0 { Status::Done } else { Status::Failed })
 }

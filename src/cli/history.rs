@@ -15,7 +15,8 @@ use crate::{
 };
 
 pub fn as_json(run: &Run) -> serde_json::Value {
-    let (Counts { read, loaded, filtered, rejected }, instant) = (run.counts, |micros| Value::DateTime(micros).to_string());
+    let (Counts { read, loaded, filtered, rejected }, instant) =
+        (run.counts, |micros| Value::DateTime(micros).to_string());
     json!({
         "run": (run.number > 0).then_some(run.number), "collection": run.name, "state": run.state,
         "read": read, "loaded": loaded, "filtered": filtered, "rejected": rejected,
@@ -25,18 +26,47 @@ pub fn as_json(run: &Run) -> serde_json::Value {
     })
 }
 
-pub fn runs(workspace: &Workspace, number: Option<u64>, limit: Option<usize>, out: &mut Output) -> Result<Status> {
-    let runs = number.map_or_else(|| workspace.runs(limit.unwrap_or(usize::MAX)), |number| workspace.past_run(number).map(|run| vec![run]))?;
+pub fn runs(
+    workspace: &Workspace,
+    number: Option<u64>,
+    limit: Option<usize>,
+    out: &mut Output,
+) -> Result<Status> {
+    let runs = number.map_or_else(
+        || workspace.runs(limit.unwrap_or(usize::MAX)),
+        |number| workspace.past_run(number).map(|run| vec![run]),
+    )?;
     if out.json {
         return runs.iter().rev().try_for_each(|run| out.report(as_json(run), "")).map(|()| Status::Done);
     }
-    let titles = ["run", "collection", "state", "started", "seconds", "files", "read", "loaded", "filtered", "rejected"];
-    let mut table = Printer::new(titles.into_iter().enumerate().map(|(at, title)| (title, at == 0 || at > 3)));
+    let titles = [
+        "run",
+        "collection",
+        "state",
+        "started",
+        "seconds",
+        "files",
+        "read",
+        "loaded",
+        "filtered",
+        "rejected",
+    ];
+    let mut table =
+        Printer::new(titles.into_iter().enumerate().map(|(at, title)| (title, at == 0 || at > 3)));
     for run in runs.iter().rev() {
         let started = Value::DateTime(run.started - run.started % time::SECOND).to_string();
         let seconds = run.seconds().map(|seconds| format!("{seconds:.2}")).unwrap_or_default();
-        let counts = [run.files, run.counts.read, run.counts.loaded, run.counts.filtered, run.counts.rejected].map(words::grouped);
-        out.text(&table.push([run.number.to_string(), run.name.clone(), run.state.to_string(), started, seconds].into_iter().chain(counts).collect()))?;
+        let counts =
+            [run.files, run.counts.read, run.counts.loaded, run.counts.filtered, run.counts.rejected]
+                .map(words::grouped);
+        out.text(
+            &table.push(
+                [run.number.to_string(), run.name.clone(), run.state.to_string(), started, seconds]
+                    .into_iter()
+                    .chain(counts)
+                    .collect(),
+            ),
+        )?;
     }
     out.text(&table.finish())?;
     for (label, remark) in runs.iter().filter(|_| number.is_some()).flat_map(Run::remarks) {
@@ -45,9 +75,15 @@ pub fn runs(workspace: &Workspace, number: Option<u64>, limit: Option<usize>, ou
     Ok(Status::Done)
 }
 
-pub fn rejects(workspace: &Workspace, collection: Option<&str>, limit: Option<u64>, out: &mut Output) -> Result<Status> {
+pub fn rejects(
+    workspace: &Workspace,
+    collection: Option<&str>,
+    limit: Option<u64>,
+    out: &mut Output,
+) -> Result<Status> {
     let (mut shown, limit) = (0, limit.unwrap_or(u64::MAX));
-    workspace.rejects(collection, |WaitingReject { collection, run, path, outdated, reject }| {
+    workspace.rejects(collection, |waiting| {
+        let WaitingReject { collection, run, path, outdated, reject } = &waiting;
         if shown == limit {
             return Ok(Flow::Enough);
         }
@@ -56,7 +92,7 @@ pub fn rejects(workspace: &Workspace, collection: Option<&str>, limit: Option<u6
             "collection": collection, "run": run, "file": path, "line": reject.line, "node": reject.node,
             "field": (!reject.field.is_empty()).then_some(&reject.field), "reason": reject.reason, "raw": reject.raw, "outdated": outdated,
         });
-        out.report(object, &format!("{collection}: {path}{}, {reject}", if outdated { " (an earlier version)" } else { "" }))?;
+        out.report(object, &format!("{collection}: {}, {reject}", waiting.file()))?;
         if !out.json {
             out.line(&format!("    {}", &reject.raw[..reject.raw.floor_char_boundary(400)]))?;
         }

@@ -55,7 +55,8 @@ fn execute(Args { workspace, json, command }: Args) -> Result<Status> {
     let workspace = Workspace::at(&workspace)?;
     let on_terminal = || match std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
         true => Ok(()),
-        false => Err(Error::new(Kind::Usage, "the studio needs a terminal").hint("`braid --help` lists the commands that don't")),
+        false => Err(Error::new(Kind::Usage, "the studio needs a terminal")
+            .hint("`braid --help` lists the commands that don't")),
     };
     let command = match command {
         None => return on_terminal().and_then(|()| tui::open(workspace)).map(|()| Status::Done),
@@ -67,19 +68,26 @@ fn execute(Args { workspace, json, command }: Args) -> Result<Status> {
             let demo = demo::open(&folder)?;
             match on_terminal() {
                 Ok(()) => tui::open(demo)?,
-                Err(_) => tell("note", &format!("the demo is ready; on a terminal, `braid -w {}` opens it", folder.display())),
+                Err(_) => tell(
+                    "note",
+                    &format!("the demo is ready; on a terminal, `braid -w {}` opens it", folder.display()),
+                ),
             }
             Ok(Status::Done)
         }
         Command::Apply(args) => definitions::apply(&workspace, &args, &mut out),
         Command::Dump { output } => definitions::dump(&workspace, output.as_deref(), &mut out),
-        Command::Check { file, connect } => definitions::check(&workspace, file.as_deref(), connect, &mut out),
+        Command::Check { file, connect } => {
+            definitions::check(&workspace, file.as_deref(), connect, &mut out)
+        }
         Command::Import(args) => runs::import(&workspace, args, &mut out),
         Command::Run(args) => runs::run(&workspace, args, &mut out),
         Command::Compact => runs::compact(&workspace, &mut out),
         Command::Query(args) => records::query(&workspace, args, &mut out),
         Command::Runs { run, limit } => history::runs(&workspace, run, limit, &mut out),
-        Command::Rejects { collection, limit } => history::rejects(&workspace, collection.as_deref(), limit, &mut out),
+        Command::Rejects { collection, limit } => {
+            history::rejects(&workspace, collection.as_deref(), limit, &mut out)
+        }
         Command::Functions { search } => functions::list(search.as_deref(), &mut out),
     };
     // A reader that has gone doesn't change how the work went.

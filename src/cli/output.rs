@@ -1,9 +1,8 @@
-//! Standard output that never makes its writer wait, files that appear whole, and messages.
+//! Standard output that never makes its writer wait, and messages.
 
 use std::{
     fs::File,
     io::{self, Read, Write},
-    path::Path,
     thread::{self, JoinHandle},
 };
 
@@ -95,7 +94,9 @@ fn copy(pieces: impl IntoIterator<Item = Piece>) -> io::Result<()> {
         match (piece, &mut spool) {
             (Piece::Bytes(bytes), _) => out.write_all(&bytes)?,
             (Piece::Spool(file), _) => spool = Some(file),
-            (Piece::Spooled(length), spool) => spool.iter().try_for_each(|file: &File| io::copy(&mut file.take(length), &mut out).map(drop))?,
+            (Piece::Spooled(length), spool) => spool
+                .iter()
+                .try_for_each(|file: &File| io::copy(&mut file.take(length), &mut out).map(drop))?,
         }
         out.flush()?;
     }
@@ -115,20 +116,4 @@ impl Write for Output {
         let bytes = std::mem::take(&mut self.pending);
         if bytes.is_empty() { Ok(()) } else { self.hand_over(bytes) }
     }
-}
-
-/// Has `write` fill a file that takes the place of `path` only once it is whole.
-pub fn replace_file<T>(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
-    let failed = |cause: io::Error| Error::io(format!("cannot write {}", path.display()), &cause);
-    // A link is followed, and a device or a pipe is written to as it is.
-    let path = &path.canonicalize().unwrap_or_else(|_| path.into());
-    let existing = std::fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return write(&mut File::options().write(true).open(path).map_err(failed)?);
-    }
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut draft = tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft)).map_err(failed)?;
-    existing.into_iter().try_for_each(|metadata| draft.as_file().set_permissions(metadata.permissions())).map_err(failed)?;
-    let outcome = write(draft.as_file_mut())?;
-    draft.persist(path).map(|_| outcome).map_err(|refused| failed(refused.error))
 }

@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 
 use super::{
     Status, args,
-    output::{Output, replace_file, tell},
+    output::{Output, tell},
     table::Printer,
 };
 use crate::{
@@ -12,14 +12,21 @@ use crate::{
     parallel::Cancel,
     query::{
         Query, Reading, Table,
-        export::{self, Format},
+        export::{self, Format, replace_file},
     },
     workspace::Workspace,
 };
 
 pub fn query(workspace: &Workspace, args: args::Query, out: &mut Output) -> Result<Status> {
-    let include = args.include.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect();
-    let query = Query { filter: args.filter, include, order_by: args.order_by, descending: args.desc, limit: args.limit };
+    let include =
+        args.include.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect();
+    let query = Query {
+        filter: args.filter,
+        include,
+        order_by: args.order_by,
+        descending: args.desc,
+        limit: args.limit,
+    };
     let (reading, cancel, json) = (workspace.query(&args.entity, &query)?, Cancel::default(), out.json);
     let format = match (args.format, &args.output) {
         (Some(args::Format::Table), _) => None,
@@ -27,7 +34,13 @@ pub fn query(workspace: &Workspace, args: args::Query, out: &mut Output) -> Resu
         (Some(args::Format::Jsonl), _) => Some(Format::JsonLines),
         (None, _) if json => Some(Format::JsonLines),
         (None, Some(path)) if !args.count => {
-            let unknown = || Error::new(Kind::Usage, format!("the name {} doesn't say which format to write", path.display())).hint("end it in .csv or .jsonl, or add --format");
+            let unknown = || {
+                Error::new(
+                    Kind::Usage,
+                    format!("the name {} doesn't say which format to write", path.display()),
+                )
+                .hint("end it in .csv or .jsonl, or add --format")
+            };
             Some(Format::of_extension(path).ok_or_else(unknown)?)
         }
         (None, _) => None,
@@ -41,7 +54,13 @@ pub fn query(workspace: &Workspace, args: args::Query, out: &mut Output) -> Resu
         Some(format) => {
             let guarded = export::write(&reading, format, args.verbatim, out, &cancel)?.guarded;
             if guarded > 0 {
-                tell("note", &format!("{} that a spreadsheet would run got a ' in front; --verbatim leaves that out", words::count(guarded, "cell")));
+                tell(
+                    "note",
+                    &format!(
+                        "{} that a spreadsheet would run got a ' in front; --verbatim leaves that out",
+                        words::count(guarded, "cell")
+                    ),
+                );
             }
             Ok(())
         }
@@ -59,8 +78,13 @@ fn put(out: &mut dyn Write, text: &str) -> Result<()> {
 }
 
 fn table(reading: &Reading, out: &mut dyn Write, cancel: &Cancel) -> Result<()> {
-    let mut printer = Printer::new(reading.fields().iter().map(|field| (field.label(), field.ty.is_number())));
-    let cells = |table: &Table| (0..table.rows).map(|row| table.columns.iter().map(|column| column.get(row).to_string()).collect()).collect::<Vec<_>>();
+    let mut printer =
+        Printer::new(reading.fields().iter().map(|field| (field.label(), field.ty.is_number())));
+    let cells = |table: &Table| {
+        (0..table.rows)
+            .map(|row| table.columns.iter().map(|column| column.get(row).to_string()).collect())
+            .collect::<Vec<_>>()
+    };
     reading.run(cancel, cells, |rows| rows.into_iter().try_for_each(|row| put(out, &printer.push(row))))?;
     put(out, &printer.finish())
 }
@@ -70,7 +94,10 @@ struct Harmless<'a>(&'a mut dyn Write);
 
 impl Write for Harmless<'_> {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        let shown: Vec<_> = String::from_utf8_lossy(bytes).split('\n').map(|line| words::printable(line).into_owned()).collect();
+        let shown: Vec<_> = String::from_utf8_lossy(bytes)
+            .split('\n')
+            .map(|line| words::printable(line).into_owned())
+            .collect();
         self.0.write_all(shown.join("\n").as_bytes()).map(|()| bytes.len())
     }
 

@@ -20,10 +20,12 @@ use crate::{
 
 pub fn run(workspace: &Workspace, args: args::Run, out: &mut Output) -> Result<Status> {
     let pipeline = workspace.catalog()?.pipeline;
-    let collections = if args.all { pipeline.collections.keys().cloned().collect() } else { args.collections };
+    let collections =
+        if args.all { pipeline.collections.keys().cloned().collect() } else { args.collections };
     // A slip in the last name should not come to light after the first has run for an hour.
     collections.iter().filter(|_| !args.all).try_for_each(|name| Plan::compile(&pipeline, name).map(drop))?;
-    let (request, cancel) = (Request { files: args.files, reprocess: args.reprocess, dry_run: args.dry_run }, cancel_on_signal());
+    let (request, cancel) =
+        (Request { files: args.files, reprocess: args.reprocess, dry_run: args.dry_run }, cancel_on_signal());
     let mut status = Status::Done;
     for name in collections.iter().take_while(|_| !cancel.is_cancelled()) {
         let run = with_progress(name, |show| workspace.run(name, &request, &cancel, show));
@@ -33,18 +35,32 @@ pub fn run(workspace: &Workspace, args: args::Run, out: &mut Output) -> Result<S
 }
 
 pub fn import(workspace: &Workspace, args: args::Import, out: &mut Output) -> Result<Status> {
-    let import = Import { file: args.file, entity: args.entity, id: args.id, settings: args.settings.0, dry_run: args.dry_run };
-    let (applied, run) = with_progress(&import.entity, |show| workspace.import(&import, &cancel_on_signal(), show))?;
+    let import = Import {
+        file: args.file,
+        entity: args.entity,
+        id: args.id,
+        settings: args.settings.0,
+        dry_run: args.dry_run,
+    };
+    let (applied, run) =
+        with_progress(&import.entity, |show| workspace.import(&import, &cancel_on_signal(), show))?;
     definitions::warn(&applied);
     Ok(conclude(&run, out))
 }
 
 pub fn compact(workspace: &Workspace, out: &mut Output) -> Result<Status> {
     let compacted = workspace.compact(&cancel_on_signal())?;
-    let line = format!("the store took {}, and now takes {}", BinaryBytes(compacted.before), BinaryBytes(compacted.after));
+    let line = format!(
+        "the store took {}, and now takes {}",
+        BinaryBytes(compacted.before),
+        BinaryBytes(compacted.after)
+    );
     out.report(json!({ "bytesBefore": compacted.before, "bytesAfter": compacted.after }), &line)?;
     if !compacted.shrunk {
-        tell("note", "another process has the store open, so the freed space stays in the file, where later runs use it");
+        tell(
+            "note",
+            "another process has the store open, so the freed space stays in the file, where later runs use it",
+        );
     }
     Ok(Status::Done)
 }
@@ -61,10 +77,18 @@ fn cancel_on_signal() -> Cancel {
 
 /// The bar draws itself only on a terminal.
 fn with_progress<T>(name: &str, work: impl FnOnce(&(dyn Fn(Progress) + Sync)) -> T) -> T {
-    let style = ProgressStyle::with_template("{prefix} {bar:30} {percent:>3}%  {msg}").expect("the template is valid");
-    let bar = ProgressBar::new(1000).with_style(style).with_prefix(name.to_owned()).with_finish(ProgressFinish::AndClear);
+    let style = ProgressStyle::with_template("{prefix} {bar:30} {percent:>3}%  {msg}")
+        .expect("the template is valid");
+    let bar = ProgressBar::new(1000)
+        .with_style(style)
+        .with_prefix(name.to_owned())
+        .with_finish(ProgressFinish::AndClear);
     work(&|progress| {
-        bar.set_message(format!("{} · {} rows/s", words::count(progress.rows, "row"), words::grouped(progress.rows_per_second() as u64)));
+        bar.set_message(format!(
+            "{} · {} rows/s",
+            words::count(progress.rows, "row"),
+            words::grouped(progress.rows_per_second() as u64)
+        ));
         bar.set_position((progress.share() * 1000.0) as u64);
     })
 }
@@ -72,7 +96,9 @@ fn with_progress<T>(name: &str, work: impl FnOnce(&(dyn Fn(Progress) + Sync)) ->
 fn conclude(run: &Run, out: &mut Output) -> Status {
     let which = if run.number == 0 { "dry run".into() } else { format!("run {}", run.number) };
     // The next collection is run whether or not anyone still reads this.
-    let _ = out.report(history::as_json(run), &format!("{}: {} ({which}, {})", run.name, run.counts, run.state)).map(|()| out.flush());
+    let _ = out
+        .report(history::as_json(run), &format!("{}: {} ({which}, {})", run.name, run.counts, run.state))
+        .map(|()| out.flush());
     run.remarks().iter().for_each(|(label, remark)| tell(label, remark));
     if run.counts.rejected > 1 && run.number > 0 {
         tell("hint", &format!("`braid rejects {}` lists them all", run.name));

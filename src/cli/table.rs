@@ -16,14 +16,18 @@ struct Layout {
 impl Layout {
     /// `right` says which columns hold numbers.
     fn fitting(rows: &[Vec<String>], right: Vec<bool>) -> Self {
-        let width = |column: usize| rows.iter().map(|row| printable(&row[column]).width()).max().unwrap_or(0).min(WIDEST);
+        let width = |column: usize| {
+            rows.iter().map(|row| printable(&row[column]).width()).max().unwrap_or(0).min(WIDEST)
+        };
         Self { widths: (0..right.len()).map(width).collect(), right }
     }
 
     fn print(&self, rows: &[Vec<String>]) -> String {
         let mut out = String::new();
         for row in rows {
-            for ((cell, width), right) in row.iter().map(|cell| printable(cell)).zip(&self.widths).zip(&self.right) {
+            for ((cell, width), right) in
+                row.iter().map(|cell| printable(cell)).zip(&self.widths).zip(&self.right)
+            {
                 let padding = " ".repeat(width.saturating_sub(cell.width()));
                 out.extend(if *right { [&padding, &*cell, "  "] } else { [&*cell, &padding, "  "] });
             }

@@ -23,13 +23,17 @@ pub const CONNECTOR: Connector = Connector {
     kind: "folder",
     label: "Local folder",
     help: "Files on this machine, or on a share that is mounted on it",
-    destination: &[Setting { required: true, local_path: true, ..Setting::new("root", "Root folder", "collections are paths within it") }],
+    destination: &[Setting {
+        required: true,
+        local_path: true,
+        ..Setting::new("root", "Root folder", "collections are paths within it")
+    }],
     authentication: (&[], "A folder needs no credentials. It is read with your own permissions."),
     open: |settings| Ok(Arc::new(Folder { root: settings.get("root").unwrap_or_default().into() })),
 };
 
-struct Folder {
-    root: PathBuf,
+pub struct Folder {
+    pub root: PathBuf,
 }
 
 fn failed(doing: &str, path: &Path, cause: &io::Error) -> Error {
@@ -41,16 +45,25 @@ fn failed(doing: &str, path: &Path, cause: &io::Error) -> Error {
 }
 
 fn entry(path: String, metadata: &Metadata) -> Option<Entry> {
-    let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+    let modified =
+        metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
     // A copy that keeps the size and the modification time still changes this one.
     #[cfg(unix)]
-    let changed = { use std::os::unix::fs::MetadataExt; format!("-{:x}.{:x}", metadata.ctime(), metadata.ctime_nsec()) };
+    let changed = {
+        use std::os::unix::fs::MetadataExt;
+        format!("-{:x}.{:x}", metadata.ctime(), metadata.ctime_nsec())
+    };
     #[cfg(not(unix))]
     let changed = "";
     let version = format!("{:x}-{:x}{changed}", metadata.len(), modified.as_nanos());
     match metadata.is_dir() {
         true => Some(Entry::Folder(path)),
-        false => metadata.is_file().then_some(Entry::File(File { path, size: metadata.len(), modified: modified.as_micros() as i64, version })),
+        false => metadata.is_file().then_some(Entry::File(File {
+            path,
+            size: metadata.len(),
+            modified: modified.as_micros() as i64,
+            version,
+        })),
     }
 }
 
@@ -67,14 +80,21 @@ impl Folder {
             let (path, metadata) = match found {
                 Ok(found) => (found.path().to_owned(), fs::metadata(found.path())),
                 Err(error) if error.loop_ancestor().is_some() => continue,
-                Err(error) => (error.path().unwrap_or(&start).to_owned(), Err(error.into_io_error().unwrap_or_else(|| io::ErrorKind::Other.into()))),
+                Err(error) => (
+                    error.path().unwrap_or(&start).to_owned(),
+                    Err(error.into_io_error().unwrap_or_else(|| io::ErrorKind::Other.into())),
+                ),
             };
             let metadata = match metadata {
                 // A link that leads nowhere, or a file that has just gone.
                 Err(cause) if path != start && cause.kind() == io::ErrorKind::NotFound => continue,
                 metadata => metadata.map_err(|cause| failed("list", &path, &cause))?,
             };
-            let within = path.strip_prefix(&self.root).unwrap_or(&path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+            let within = path
+                .strip_prefix(&self.root)
+                .unwrap_or(&path)
+                .to_string_lossy()
+                .replace(std::path::MAIN_SEPARATOR, "/");
             entries.extend(entry(within, &metadata));
         }
         Ok(entries)
@@ -86,8 +106,15 @@ impl FileSystem for Folder {
         let located = self.locate(path)?;
         match fs::metadata(&located) {
             Ok(metadata) => Ok(entry(path.into(), &metadata)),
-            Err(_) if !self.root.is_dir() => Err(Error::input(format!("there is no folder {}", self.root.display())).hint("create it, or correct the system's `root`")),
-            Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::InvalidFilename) => Ok(None),
+            Err(_) if !self.root.is_dir() => {
+                Err(Error::input(format!("there is no folder {}", self.root.display()))
+                    .hint("create it, or correct the system's `root`"))
+            }
+            Err(cause)
+                if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::InvalidFilename) =>
+            {
+                Ok(None)
+            }
             Err(cause) => Err(failed("read", &located, &cause)),
         }
     }

@@ -28,13 +28,20 @@ pub struct Connector {
 impl Connector {
     pub fn of(kind: &str) -> Result<&'static Self, String> {
         let kinds = || KINDS.iter().map(|connector| connector.kind);
-        let unknown = || format!("{} (the kinds are {})", words::no_such("kind", kind, kinds()), words::some_of(kinds()));
+        let unknown = || {
+            format!("{} (the kinds are {})", words::no_such("kind", kind, kinds()), words::some_of(kinds()))
+        };
         KINDS.iter().find(|connector| connector.kind == kind).ok_or_else(unknown)
     }
 
     pub fn settings(&self) -> Vec<Setting> {
         [self.destination, self.authentication.0].concat()
     }
+}
+
+/// All the files of this machine.
+pub fn this_machine() -> Arc<dyn FileSystem> {
+    Arc::new(folder::Folder { root: "/".into() })
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,14 +111,21 @@ pub fn join(folder: &str, name: &str) -> String {
 /// The files that a folder, a file or a glob stands for, oldest first.
 pub fn list(system: &dyn FileSystem, pattern: &str) -> Result<Vec<File>> {
     let pattern = clean(pattern).map_err(Error::definition)?;
-    let missing = |path: &str| Error::input(format!("there is nothing at `{path}`")).hint("create the folder, or correct the collection's `path`");
+    let missing = |path: &str| {
+        Error::input(format!("there is nothing at `{path}`"))
+            .hint("create the folder, or correct the collection's `path`")
+    };
     let mut files = match (system.entry(&pattern)?, pattern.find(['*', '?', '[', '{'])) {
         (Some(Entry::File(file)), _) => vec![file],
         (Some(Entry::Folder(_)), _) => system.walk(&pattern)?,
         (None, None) => return Err(missing(&pattern)),
         (None, Some(wildcard)) => {
             let glob = GlobBuilder::new(&pattern).literal_separator(true).case_insensitive(true).build();
-            let glob = glob.map_err(|cause| Error::definition("the collection's `path` is not a valid glob").caused_by(cause))?.compile_matcher();
+            let glob = glob
+                .map_err(|cause| {
+                    Error::definition("the collection's `path` is not a valid glob").caused_by(cause)
+                })?
+                .compile_matcher();
             let folder = pattern[..wildcard].rsplit_once('/').map_or("", |(folder, _)| folder);
             system.entry(folder)?.ok_or_else(|| missing(folder))?;
             let candidates = match pattern[wildcard..].contains('/') || pattern.contains("**") {

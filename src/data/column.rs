@@ -38,7 +38,10 @@ pub enum Values {
     /// Everything that fits 64 bits. A double is kept as its bits.
     Words(Vec<i64>),
     Decimals(Vec<Decimal>),
-    List { ends: Vec<usize>, items: Box<Column> },
+    List {
+        ends: Vec<usize>,
+        items: Box<Column>,
+    },
     Object(Vec<Column>),
 }
 

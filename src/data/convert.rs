@@ -108,6 +108,12 @@ pub fn scalar(value: Value<'_>, to: &Type) -> Result<Value<'static>, String> {
             push(value, &mut column)?;
             scalar(column.get(0), to)?
         }
-        _ => return Err(format!("the {} {} does not fit the type {to}", value.ty(), words::quoted(&value.to_string()))),
+        _ => {
+            return Err(format!(
+                "the {} {} does not fit the type {to}",
+                value.ty(),
+                words::quoted(&value.to_string())
+            ));
+        }
     })
 }

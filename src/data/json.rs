@@ -1,8 +1,6 @@
 //! JSON text to typed columns and back, with no tree in between.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-};
+use std::collections::{BTreeSet, HashMap};
 
 use jiff::tz::TimeZone;
 use jiter::{Jiter, JiterError, Peek};
@@ -128,7 +126,12 @@ impl Reader {
             keys.entry(field.label().trim().to_lowercase()).or_insert(index);
             keys.insert(field.label().to_owned(), index);
         }
-        Self { spelling: Spelling::default(), members: declared.iter().map(member).collect(), keys, path: path.into() }
+        Self {
+            spelling: Spelling::default(),
+            members: declared.iter().map(member).collect(),
+            keys,
+            path: path.into(),
+        }
     }
 
     /// Adds the one value in `text` to `column`, or nothing if it fails. Keys that no field
@@ -144,7 +147,14 @@ impl Reader {
         })
     }
 
-    fn value(&self, jiter: &mut Jiter, peek: Peek, text: &str, column: &mut Column, unknown: &mut BTreeSet<String>) -> Read {
+    fn value(
+        &self,
+        jiter: &mut Jiter,
+        peek: Peek,
+        text: &str,
+        column: &mut Column,
+        unknown: &mut BTreeSet<String>,
+    ) -> Read {
         let start = jiter.current_index();
         let so_far = |jiter: &Jiter| text.get(start..jiter.current_index()).unwrap_or_default();
         match (peek, column.ty()) {
@@ -194,7 +204,14 @@ impl Reader {
         Ok(())
     }
 
-    fn object(&self, jiter: &mut Jiter, text: &str, columns: &mut [Column], row: usize, unknown: &mut BTreeSet<String>) -> Read {
+    fn object(
+        &self,
+        jiter: &mut Jiter,
+        text: &str,
+        columns: &mut [Column],
+        row: usize,
+        unknown: &mut BTreeSet<String>,
+    ) -> Read {
         // Keys nearly always come in the declared order, which spares the look-up.
         let mut expected = 0;
         let mut next = jiter.known_object()?;

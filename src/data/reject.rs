@@ -18,16 +18,27 @@ pub struct Fault {
 impl Fault {
     /// Adds a fault for each cell of a required field that is in one of the `lacking` states.
     /// A member of an object is required only where the object has a value.
-    pub fn of_required<'a>(fields: &[Field], columns: impl IntoIterator<Item = &'a Column>, lacking: &[State], faults: &mut Vec<Self>) {
+    pub fn of_required<'a>(
+        fields: &[Field],
+        columns: impl IntoIterator<Item = &'a Column>,
+        lacking: &[State],
+        faults: &mut Vec<Self>,
+    ) {
         for (field, column) in fields.iter().zip(columns) {
             if field.required && lacking.iter().any(|state| column.any(*state)) {
                 let rows = (0..column.len()).filter(|&row| lacking.contains(&column.state(row)));
-                faults.extend(rows.map(|row| Self { row, field: field.name.clone(), reason: "it is required, and has no value".into() }));
+                faults.extend(rows.map(|row| Self {
+                    row,
+                    field: field.name.clone(),
+                    reason: "it is required, and has no value".into(),
+                }));
             }
             let mut inner = Vec::new();
             Self::of_required(field.ty.fields(), column.members(), lacking, &mut inner);
             let inner = inner.into_iter().filter(|fault| column.state(fault.row).has_value());
-            faults.extend(inner.map(|fault| Self { field: format!("{}.{}", field.name, fault.field), ..fault }));
+            faults.extend(
+                inner.map(|fault| Self { field: format!("{}.{}", field.name, fault.field), ..fault }),
+            );
         }
     }
 }

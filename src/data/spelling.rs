@@ -95,7 +95,9 @@ impl Spelling {
                 let among = |words: [&str; 5]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
                 let yes = among(["true", "yes", "y", "t", "1"]);
                 let known = yes || among(["false", "no", "n", "f", "0"]);
-                known.then_some(Value::Boolean(yes)).ok_or_else(|| format!("{} is not true or false", quoted(text)))
+                known
+                    .then_some(Value::Boolean(yes))
+                    .ok_or_else(|| format!("{} is not true or false", quoted(text)))
             }
             text => Err(format!("{} is not a {ty}", quoted(text))),
         }
@@ -105,7 +107,8 @@ impl Spelling {
         let refuse = |why: &str| format!("{} {why}", quoted(text));
         let by_pattern = self.pattern.as_ref().and_then(|pattern| Written::read_as(text, pattern));
         // Beside a pattern, only what can be read one way is let through.
-        let unpatterned = || Written::read(text).filter(|w| self.pattern.is_none() || w.day_first == w.month_first);
+        let unpatterned =
+            || Written::read(text).filter(|w| self.pattern.is_none() || w.day_first == w.month_first);
         let written = by_pattern.or_else(unpatterned).ok_or_else(|| match &self.pattern {
             Some(pattern) => refuse(&format!("is not a {ty} like `{pattern}`")),
             None => refuse(&format!("is not a {ty}; if it is spelled another way, set the field's format")),
@@ -143,8 +146,16 @@ mod tests {
 
     #[test]
     fn dates_are_read_in_every_clear_spelling() {
-        let spellings =
-            ["2024-03-25", "2024/3/25", "25.03.2024", "3/25/2024", "25 Mar 2024", "25-MAR-2024", "March 25, 2024", "2024-03-25 00:00:00"];
+        let spellings = [
+            "2024-03-25",
+            "2024/3/25",
+            "25.03.2024",
+            "3/25/2024",
+            "25 Mar 2024",
+            "25-MAR-2024",
+            "March 25, 2024",
+            "2024-03-25 00:00:00",
+        ];
         for text in spellings {
             assert_eq!(read(text, Type::Date, None).as_deref(), Ok("2024-03-25"), "{text}");
         }

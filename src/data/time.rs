@@ -15,8 +15,18 @@ const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 /// 0001-01-01 to 9999-12-31.
 const DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
 const MONTHS: [&str; 12] = [
-    "january", "february", "march", "april", "may", "june", "july", "august", "september",
-    "october", "november", "december",
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
 ];
 
 /// A date as it was written. Both readings are the same unless it is like `03/04/2024`.
@@ -149,13 +159,18 @@ impl Scan<'_> {
             let (fraction, length) = self.digits()?;
             let scale = 10_i64.pow(length.abs_diff(6) as u32);
             // Digits past the microsecond would be lost, so they must be zeros.
-            micros = if length <= 6 { fraction * scale } else { (fraction % scale == 0).then(|| fraction / scale)? };
+            micros = if length <= 6 {
+                fraction * scale
+            } else {
+                (fraction % scale == 0).then(|| fraction / scale)?
+            };
         }
         self.skip(b" ");
         if let Some(half) = ["am", "pm"].iter().position(|half| self.word(half)) {
             hour = (1..=12).contains(&hour).then_some(hour % 12 + 12 * half as i64)?;
         }
-        (hour < 24 && minute < 60 && second < 60).then_some((hour * 3600 + minute * 60 + second) * SECOND + micros)
+        (hour < 24 && minute < 60 && second < 60)
+            .then_some((hour * 3600 + minute * 60 + second) * SECOND + micros)
     }
 
     fn offset(&mut self) -> Option<i64> {
@@ -227,9 +242,13 @@ pub fn now() -> i64 {
 
 #[inline]
 pub fn print_date(days: i64, out: &mut String) {
-    let date = EPOCH.date().saturating_add(SignedDuration::from_hours(days.clamp(*DAYS.start(), *DAYS.end()) * 24));
+    let date =
+        EPOCH.date().saturating_add(SignedDuration::from_hours(days.clamp(*DAYS.start(), *DAYS.end()) * 24));
     let year = i64::from(date.year());
-    print_pairs(out, [("", year / 100), ("", year % 100), ("-", date.month().into()), ("-", date.day().into())]);
+    print_pairs(
+        out,
+        [("", year / 100), ("", year % 100), ("-", date.month().into()), ("-", date.day().into())],
+    );
 }
 
 pub fn print_instant(micros: i64, out: &mut String) {

@@ -147,9 +147,10 @@ impl<'a> Value<'a> {
             (Self::List(a), Value::List(b)) => {
                 a.iter().len() == b.iter().len() && a.iter().zip(b.iter()).all(|(a, b)| a.same(b))
             }
-            (Self::Object(a), Value::Object(b)) => a.iter().zip(b.iter()).all(|((_, a), (_, b))| {
-                a.unwrap_or(Value::Null).same(b.unwrap_or(Value::Null))
-            }),
+            (Self::Object(a), Value::Object(b)) => a
+                .iter()
+                .zip(b.iter())
+                .all(|((_, a), (_, b))| a.unwrap_or(Value::Null).same(b.unwrap_or(Value::Null))),
             _ => self.compare(other) == Some(Ordering::Equal),
         }
     }

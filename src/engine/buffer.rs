@@ -38,7 +38,8 @@ impl Destination {
             };
             layout.push((number, field.ty.clone()));
         }
-        let commit_size = catalog.pipeline.entity(name)?.commit_size.map_or(usize::MAX, |rows| rows.get() as usize);
+        let commit_size =
+            catalog.pipeline.entity(name)?.commit_size.map_or(usize::MAX, |rows| rows.get() as usize);
         Ok(Self { number: numbers.number, layout, commit_size, single_route: target.routes == 1 })
     }
 }
@@ -61,7 +62,14 @@ pub struct Buffer<'a> {
 
 impl<'a> Buffer<'a> {
     pub fn new(destination: &'a Destination) -> Self {
-        Self { destination, batches: Vec::new(), unbroken: Vec::new(), picks: Vec::new(), loads: BTreeSet::new(), bytes: 0 }
+        Self {
+            destination,
+            batches: Vec::new(),
+            unbroken: Vec::new(),
+            picks: Vec::new(),
+            loads: BTreeSet::new(),
+            bytes: 0,
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -69,7 +77,14 @@ impl<'a> Buffer<'a> {
     }
 
     /// `numbers` and `lines` are those of the chunk's rows.
-    pub fn push(&mut self, Arrival { route, batch, .. }: Arrival, load: u64, numbers: &[u64], lines: &[u64], unbroken: bool) {
+    pub fn push(
+        &mut self,
+        Arrival { route, batch, .. }: Arrival,
+        load: u64,
+        numbers: &[u64],
+        lines: &[u64],
+        unbroken: bool,
+    ) {
         let live: Vec<u32> = (0..).zip(&batch.live).filter(|(_, live)| **live).map(|(row, _)| row).collect();
         if live.is_empty() {
             return;
@@ -77,13 +92,30 @@ impl<'a> Buffer<'a> {
         // Where most rows were filtered out, copying the rest costs less than keeping all.
         let sparse = live.len() * 2 < batch.live.len();
         let kept = |column: Arc<Column>| if sparse { Arc::new(column.take(&live)) } else { column };
-        let origin = |word: &dyn Fn(usize) -> u64| Arc::new(Column::from_words(Type::Int, batch.sources.iter().map(|&source| word(source as usize) as i64).collect()));
-        let origins = [origin(&|_| load), origin(&|at| numbers[at]), origin(&|at| lines[at].wrapping_sub(numbers[at])), origin(&|_| route as u64)];
+        let origin = |word: &dyn Fn(usize) -> u64| {
+            Arc::new(Column::from_words(
+                Type::Int,
+                batch.sources.iter().map(|&source| word(source as usize) as i64).collect(),
+            ))
+        };
+        let origins = [
+            origin(&|_| load),
+            origin(&|at| numbers[at]),
+            origin(&|at| lines[at].wrapping_sub(numbers[at])),
+            origin(&|_| route as u64),
+        ];
         let provided = |column: &Arc<Column>| column.states().iter().any(|state| *state != State::Absent);
-        let columns = origins.into_iter().chain(batch.columns[1..].iter().cloned()).map(|column| Some(column).filter(provided).map(kept));
+        let columns = origins
+            .into_iter()
+            .chain(batch.columns[1..].iter().cloned())
+            .map(|column| Some(column).filter(provided).map(kept));
         let rows = Rows { ids: kept(batch.columns[0].clone()), columns: columns.collect() };
         let source = self.batches.len();
-        self.picks.extend(live.iter().enumerate().map(|(at, &row)| Pick::new(source, if sparse { at } else { row as usize })));
+        self.picks.extend(
+            live.iter()
+                .enumerate()
+                .map(|(at, &row)| Pick::new(source, if sparse { at } else { row as usize })),
+        );
         // Each column also has a fixed cost, which is most of what a small file takes.
         self.bytes += rows.bytes() + 256 * rows.columns.len();
         self.batches.push(rows);
@@ -93,10 +125,17 @@ impl<'a> Buffer<'a> {
 
     /// Empties the buffer. None if there was nothing in it.
     pub fn encode(&mut self) -> Option<Encoded> {
-        let Self { destination, batches, unbroken, picks, loads, .. } = std::mem::replace(self, Self::new(self.destination));
+        let Self { destination, batches, unbroken, picks, loads, .. } =
+            std::mem::replace(self, Self::new(self.destination));
         let texts: Vec<_> = batches.iter().filter_map(|batch| batch.ids.texts()).collect();
-        let sorted = sort_texts(&picks.iter().map(|pick| texts[pick.source as usize].get(pick.row as usize)).collect::<Vec<_>>());
-        let provides = |pick: &Pick, at: usize| batches[pick.source as usize].columns[at].as_ref().is_some_and(|column| column.state(pick.row as usize).is_provided());
+        let sorted = sort_texts(
+            &picks.iter().map(|pick| texts[pick.source as usize].get(pick.row as usize)).collect::<Vec<_>>(),
+        );
+        let provides = |pick: &Pick, at: usize| {
+            batches[pick.source as usize].columns[at]
+                .as_ref()
+                .is_some_and(|column| column.state(pick.row as usize).is_provided())
+        };
         let mut ordered = Vec::with_capacity(picks.len());
         for group in sorted.groups() {
             let group = group.iter().map(|&at| picks[at as usize]);
@@ -104,14 +143,20 @@ impl<'a> Buffer<'a> {
                 ordered.extend(group);
                 continue;
             }
-            let repeats: Vec<_> = group.map(|at| Contribution { load: Standing::default(), row: at.row.into(), at }).collect();
+            let repeats: Vec<_> =
+                group.map(|at| Contribution { load: Standing::default(), row: at.row.into(), at }).collect();
             for run in repeats.chunk_by(|a, b| a.at.source == b.at.source && unbroken[a.at.source as usize]) {
-                ordered.extend(fold::needed(run, destination.layout.len(), provides).into_iter().map(|at| run[at].at));
+                ordered.extend(
+                    fold::needed(run, destination.layout.len(), provides).into_iter().map(|at| run[at].at),
+                );
             }
         }
-        let used: Vec<usize> = (0..destination.layout.len()).filter(|&at| batches.iter().any(|batch| batch.columns[at].is_some())).collect();
+        let used: Vec<usize> = (0..destination.layout.len())
+            .filter(|&at| batches.iter().any(|batch| batch.columns[at].is_some()))
+            .collect();
         let layout: Layout = used.iter().map(|&at| destination.layout[at].clone()).collect();
-        let blocks = Sources::of(&batches, used).encode(&layout, &ordered, destination.commit_size, Effort::Quick);
+        let blocks =
+            Sources::of(&batches, used).encode(&layout, &ordered, destination.commit_size, Effort::Quick);
         (!blocks.is_empty()).then_some(Encoded { layout, loads, blocks })
     }
 }

@@ -13,11 +13,7 @@ use std::{
 use xxhash_rust::xxh3::Xxh3;
 
 use super::Inlet;
-use crate::{
-    connector::File,
-    data::Result,
-    store::FileEntry,
-};
+use crate::{connector::File, data::Result, store::FileEntry};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileState {
@@ -52,7 +48,8 @@ pub struct FileStatus {
 impl FileStatus {
     /// Whether it was loaded through other definitions than those with this fingerprint.
     pub fn is_stale(&self, mapping: u64) -> bool {
-        self.state == FileState::Loaded && self.entry.loaded.as_ref().is_some_and(|loaded| loaded.mapping != mapping)
+        self.state == FileState::Loaded
+            && self.entry.loaded.as_ref().is_some_and(|loaded| loaded.mapping != mapping)
     }
 }
 
@@ -60,14 +57,24 @@ impl FileStatus {
 ///
 /// A file that has been touched is read to see whether its content changed, if it has at most
 /// `compare_bytes`. A larger one counts as changed.
-pub fn survey(inlet: &Inlet, mut ledger: BTreeMap<String, FileEntry>, compare_bytes: u64) -> Result<Vec<FileStatus>> {
+pub fn survey(
+    inlet: &Inlet,
+    mut ledger: BTreeMap<String, FileEntry>,
+    compare_bytes: u64,
+) -> Result<Vec<FileStatus>> {
     let status = |file: File| {
         let entry = ledger.remove(&file.path).unwrap_or_default();
         let state = match (&entry.loaded, &entry.failure) {
             (_, Some(failure)) if failure.version == file.version => FileState::Failed,
             (None, _) => FileState::New,
             (Some(loaded), _) if loaded.version == file.version => FileState::Loaded,
-            (Some(loaded), _) if loaded.size == file.size && file.size <= compare_bytes && content_of(inlet, &file) == Some(loaded.content) => FileState::Loaded,
+            (Some(loaded), _)
+                if loaded.size == file.size
+                    && file.size <= compare_bytes
+                    && content_of(inlet, &file) == Some(loaded.content) =>
+            {
+                FileState::Loaded
+            }
             _ => FileState::Changed,
         };
         FileStatus { file, state, entry }
@@ -82,7 +89,11 @@ pub fn survey(inlet: &Inlet, mut ledger: BTreeMap<String, FileEntry>, compare_by
 
 fn content_of(inlet: &Inlet, file: &File) -> Option<u128> {
     let meter = Meter::default();
-    io::copy(&mut io::BufReader::with_capacity(256 << 10, meter.around(inlet.system.open(file).ok()?)), &mut io::sink()).ok()?;
+    io::copy(
+        &mut io::BufReader::with_capacity(256 << 10, meter.around(inlet.system.open(file).ok()?)),
+        &mut io::sink(),
+    )
+    .ok()?;
     Some(meter.content())
 }
 

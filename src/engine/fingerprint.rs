@@ -3,27 +3,54 @@
 use xxhash_rust::xxh3::Xxh3;
 
 use super::Plan;
-use crate::{data::{Field, Result}, format, store::Catalog};
+use crate::{
+    data::{Field, Result},
+    format,
+    store::Catalog,
+};
 
-    /// A hash of all that decides what a file's rows become. Nodes' names and notes are not part of it.
-    pub fn fingerprint(plan: &Plan, catalog: &Catalog, collection: &str) -> Result<u64> {
-        fn describe(field: &Field) -> String {
-            let members: String = field.ty.fields().iter().map(describe).collect();
-            format!("{} {} {} {} {} ({members})", field.name, field.label(), field.ty, field.required, field.format.as_deref().unwrap_or_default())
-        }
-        let (pipeline, mut hash) = (&catalog.pipeline, Xxh3::new());
-        let mut add = |part: &str| [part.as_bytes(), b"\0"].iter().for_each(|bytes| hash.update(bytes));
-        let settings = &pipeline.collection(collection)?.settings;
-        format::SETTINGS.iter().filter_map(|setting| Some([setting.key, settings.get(setting.key)?])).flatten().for_each(&mut add);
-        plan.wanted.iter().for_each(|field| add(&describe(field)));
-        for transform in plan.routes.iter().flatten().map(|name| &pipeline.transforms[name]) {
-            let numbers = catalog.entities.get(&transform.to);
-            [&transform.filter, &transform.script].into_iter().flatten().for_each(|text| add(text));
-            add(&numbers.map(|numbers| numbers.number.to_string()).unwrap_or_default());
-            for field in pipeline.schema(&transform.to)?.targets().iter().filter(|field| transform.script.is_some() || transform.map.contains_key(&field.name)) {
-                let key = numbers.and_then(|numbers| numbers.fields.get(&field.name)).map_or_else(|| field.name.clone(), u64::to_string);
-                add(&format!("{key} {} {} {}", field.ty, field.required, transform.map.get(&field.name).map_or("", String::as_str)));
-            }
-        }
-        Ok(hash.digest())
+/// A hash of all that decides what a file's rows become. Nodes' names and notes are not part of it.
+pub fn fingerprint(plan: &Plan, catalog: &Catalog, collection: &str) -> Result<u64> {
+    fn describe(field: &Field) -> String {
+        let members: String = field.ty.fields().iter().map(describe).collect();
+        format!(
+            "{} {} {} {} {} ({members})",
+            field.name,
+            field.label(),
+            field.ty,
+            field.required,
+            field.format.as_deref().unwrap_or_default()
+        )
     }
+    let (pipeline, mut hash) = (&catalog.pipeline, Xxh3::new());
+    let mut add = |part: &str| [part.as_bytes(), b"\0"].iter().for_each(|bytes| hash.update(bytes));
+    let settings = &pipeline.collection(collection)?.settings;
+    format::SETTINGS
+        .iter()
+        .filter_map(|setting| Some([setting.key, settings.get(setting.key)?]))
+        .flatten()
+        .for_each(&mut add);
+    plan.wanted.iter().for_each(|field| add(&describe(field)));
+    for transform in plan.routes.iter().flatten().map(|name| &pipeline.transforms[name]) {
+        let numbers = catalog.entities.get(&transform.to);
+        [&transform.filter, &transform.script].into_iter().flatten().for_each(|text| add(text));
+        add(&numbers.map(|numbers| numbers.number.to_string()).unwrap_or_default());
+        for field in pipeline
+            .schema(&transform.to)?
+            .targets()
+            .iter()
+            .filter(|field| transform.script.is_some() || transform.map.contains_key(&field.name))
+        {
+            let key = numbers
+                .and_then(|numbers| numbers.fields.get(&field.name))
+                .map_or_else(|| field.name.clone(), u64::to_string);
+            add(&format!(
+                "{key} {} {} {}",
+                field.ty,
+                field.required,
+                transform.map.get(&field.name).map_or("", String::as_str)
+            ));
+        }
+    }
+    Ok(hash.digest())
+}

@@ -24,7 +24,11 @@ pub struct Batch {
 
 impl Batch {
     pub fn of(columns: Vec<Column>, rows: usize) -> Self {
-        Self { columns: columns.into_iter().map(Arc::new).collect(), sources: (0..rows as u32).collect(), live: vec![true; rows] }
+        Self {
+            columns: columns.into_iter().map(Arc::new).collect(),
+            sources: (0..rows as u32).collect(),
+            live: vec![true; rows],
+        }
     }
 }
 
@@ -56,10 +60,17 @@ pub struct Arrival {
 
 impl Passage<'_> {
     /// Rejects the rows of `batch` that have faults, unless they have already left it.
-    pub fn refuse(&mut self, batch: &mut Batch, node: &str, field: &str, faults: impl IntoIterator<Item = Fault>) {
+    pub fn refuse(
+        &mut self,
+        batch: &mut Batch,
+        node: &str,
+        field: &str,
+        faults: impl IntoIterator<Item = Fault>,
+    ) {
         for fault in faults.into_iter().filter(|fault| std::mem::take(&mut batch.live[fault.row])) {
             let field = if fault.field.is_empty() { field.into() } else { fault.field };
-            self.refusals[batch.sources[fault.row] as usize].get_or_insert_with(|| Box::new(Refusal { node: node.into(), field, reason: fault.reason }));
+            self.refusals[batch.sources[fault.row] as usize]
+                .get_or_insert_with(|| Box::new(Refusal { node: node.into(), field, reason: fault.reason }));
         }
     }
 
@@ -67,15 +78,22 @@ impl Passage<'_> {
         for Branch { stage, next } in branches {
             let batch = self.through(stage, batch);
             match next {
-                Next::Entity { entity, route } => arrivals.push(Arrival { entity: *entity, route: *route, batch }),
+                Next::Entity { entity, route } => {
+                    arrivals.push(Arrival { entity: *entity, route: *route, batch })
+                }
                 Next::Branches(branches) => self.along(branches, &batch, arrivals),
             }
         }
     }
 
     pub fn through(&mut self, stage: &Stage, input: &Batch) -> Batch {
-        let numbers: Vec<u64> = input.sources.iter().map(|&source| self.origin.rows[source as usize]).collect();
-        let rows = Input { columns: &input.columns, rows: numbers.len(), origin: Some(Origin { rows: &numbers, ..self.origin }) };
+        let numbers: Vec<u64> =
+            input.sources.iter().map(|&source| self.origin.rows[source as usize]).collect();
+        let rows = Input {
+            columns: &input.columns,
+            rows: numbers.len(),
+            origin: Some(Origin { rows: &numbers, ..self.origin }),
+        };
         let mut batch = Batch { columns: Vec::new(), ..input.clone() };
         if let Some(filter) = &stage.filter {
             let (keep, faults) = filter.test(rows);
@@ -85,7 +103,8 @@ impl Passage<'_> {
         match &stage.body {
             Body::Projection(expressions) => {
                 for (target, expression) in stage.targets.iter().zip(expressions) {
-                    let Some(outcome) = expression.as_ref().map(|expression| expression.evaluate(rows)) else {
+                    let Some(outcome) = expression.as_ref().map(|expression| expression.evaluate(rows))
+                    else {
                         batch.columns.push(Arc::new(Column::empty(&target.ty, rows.rows, State::Absent)));
                         continue;
                     };
@@ -123,8 +142,12 @@ fn settle_ids(ids: &mut Arc<Column>) -> Vec<Fault> {
         padded |= id.len() != text(row).len();
         let reason = match ids.state(row) {
             _ if id.is_empty() => "the id has no value".into(),
-            State::Partial => format!("a part of the id {} is null, so different rows could share it", words::quoted(id)),
-            _ if id.len() > limits::ID_BYTES => format!("the id is longer than {} KiB", limits::ID_BYTES >> 10),
+            State::Partial => {
+                format!("a part of the id {} is null, so different rows could share it", words::quoted(id))
+            }
+            _ if id.len() > limits::ID_BYTES => {
+                format!("the id is longer than {} KiB", limits::ID_BYTES >> 10)
+            }
             _ => continue,
         };
         faults.push(Fault { row, field: String::new(), reason });

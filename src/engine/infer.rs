@@ -13,13 +13,20 @@ use crate::{
 
 /// Reads all of `files`, or only up to `most_chunks` chunks for a first answer. A file that cannot
 /// be read has no say, unless none can. `known` are fields that the files are expected to have.
-pub fn infer(inlet: &Inlet, files: &[File], known: &[Field], most_chunks: usize, cancel: &Cancel) -> Result<Inferred> {
+pub fn infer(
+    inlet: &Inlet,
+    files: &[File],
+    known: &[Field],
+    most_chunks: usize,
+    cancel: &Cancel,
+) -> Result<Inferred> {
     let (mut all, mut failure, mut chunks_left) = (None::<Profile>, None, most_chunks);
     for file in files {
         let profile = inlet.read(file, known, |mut reader| {
             let layout = reader.layout.clone();
             let mut profile = Profile::of_layout(&layout);
-            let chunks = std::iter::from_fn(|| reader.next_chunk(CHUNK_BYTES).transpose()).take(chunks_left.max(1));
+            let chunks =
+                std::iter::from_fn(|| reader.next_chunk(CHUNK_BYTES).transpose()).take(chunks_left.max(1));
             let observe = |chunk| cancel.check().map(|()| Profile::of_rows(&layout, &layout.split(chunk)));
             parallel::ordered(chunks, observe, |part| {
                 chunks_left = chunks_left.saturating_sub(1);

@@ -16,7 +16,11 @@ pub const PATH: Setting = Setting {
 };
 const TOLERANCE: Setting = Setting {
     check: |text| tolerance(text).map(drop),
-    ..Setting::new("tolerance", "Tolerance", "a file with over 100 rejects fails past this share; 10% unless set")
+    ..Setting::new(
+        "tolerance",
+        "Tolerance",
+        "a file with over 100 rejects fails past this share; 10% unless set",
+    )
 };
 
 pub fn collection_settings() -> Vec<Setting> {
@@ -24,7 +28,10 @@ pub fn collection_settings() -> Vec<Setting> {
 }
 
 fn tolerance(text: &str) -> Result<f64, String> {
-    let percent = text.strip_suffix('%').and_then(|number| number.trim().parse().ok()).filter(|percent| (0.0..=100.0).contains(percent));
+    let percent = text
+        .strip_suffix('%')
+        .and_then(|number| number.trim().parse().ok())
+        .filter(|percent| (0.0..=100.0).contains(percent));
     percent.map(|percent: f64| percent / 100.0).ok_or_else(|| "write a share from 0% to 100%".into())
 }
 
@@ -40,7 +47,12 @@ pub struct Inlet {
 
 impl Inlet {
     /// `settings` have no `env:` left in them.
-    pub fn new(name: &str, first_name: &str, system: Arc<dyn FileSystem>, settings: &Settings) -> Result<Self> {
+    pub fn new(
+        name: &str,
+        first_name: &str,
+        system: Arc<dyn FileSystem>,
+        settings: &Settings,
+    ) -> Result<Self> {
         let invalid = |why| Error::definition(format!("collection `{name}`: {why}"));
         Ok(Self {
             name: name.into(),
@@ -54,10 +66,16 @@ impl Inlet {
 
     /// Oldest first.
     pub fn files(&self) -> Result<Vec<File>> {
-        connector::list(&*self.system, &self.path).map_err(|error| error.within(format!("cannot list the files of `{}`", self.name)))
+        connector::list(&*self.system, &self.path)
+            .map_err(|error| error.within(format!("cannot list the files of `{}`", self.name)))
     }
 
-    pub(super) fn read<T>(&self, file: &File, known: &[Field], read: impl FnMut(Reader) -> Result<T>) -> Result<T> {
+    pub(super) fn read<T>(
+        &self,
+        file: &File,
+        known: &[Field],
+        read: impl FnMut(Reader) -> Result<T>,
+    ) -> Result<T> {
         let outcome = format::with_reader(&|| self.system.open(file), &file.path, &self.options, known, read);
         outcome.map_err(|error| error.within(format!("cannot read {}", file.path)))
     }

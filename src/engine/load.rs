@@ -105,7 +105,11 @@ enum Output {
 
 impl Loader<'_> {
     /// Gives each file's outcome, and the segments that hold their rows.
-    pub fn load(&self, files: &[&File], loads: &mut Range<u64>) -> Result<(Vec<Result<Tally>>, Vec<Written>)> {
+    pub fn load(
+        &self,
+        files: &[&File],
+        loads: &mut Range<u64>,
+    ) -> Result<(Vec<Result<Tally>>, Vec<Written>)> {
         let chunks = files.iter().map(|file| 1 + file.size as usize / CHUNK_BYTES).sum::<usize>();
         let workers = parallel::cores().min(chunks);
         let (readings, written) = thread::scope(|scope| {
@@ -114,7 +118,9 @@ impl Loader<'_> {
             let writer = parallel::spawn(scope, move || self.write(&finished));
             let start = |_| {
                 let (queued, outputs) = (queued.clone(), outputs.clone());
-                parallel::spawn(scope, move || self.work(&queued, &outputs, (BUFFER_BYTES / workers).max(8 << 20)))
+                parallel::spawn(scope, move || {
+                    self.work(&queued, &outputs, (BUFFER_BYTES / workers).max(8 << 20))
+                })
             };
             let workers: Vec<_> = (0..workers).map(start).collect();
             drop((queued, outputs));
@@ -132,15 +138,22 @@ impl Loader<'_> {
         let (inlet, plan, meter) = (self.inlet, self.plan, &self.gauge.meter);
         let open = || Ok(meter.around(inlet.system.open(file)?));
         let reading = format::with_reader(&open, &file.path, &inlet.options, &plan.declared, |mut reader| {
-            let decoder = Decoder::new(reader.layout.clone(), &plan.declared, plan.wanted.clone(), &inlet.options);
+            let decoder =
+                Decoder::new(reader.layout.clone(), &plan.declared, plan.wanted.clone(), &inlet.options);
             let load = loads.next().expect("enough loads were set aside");
-            let reading = Arc::new(Reading { path: file.path.clone(), load, decoder, tally: Mutex::default() });
+            let reading =
+                Arc::new(Reading { path: file.path.clone(), load, decoder, tally: Mutex::default() });
             let (start, mut first_row) = bounded(1);
             let _ = start.send(1);
             while let Some(chunk) = reader.next_chunk(CHUNK_BYTES)? {
                 self.check_columns(&reading.decoder)?;
                 let (next_row, following) = bounded(1);
-                let job = Job { reading: reading.clone(), chunk, first_row: std::mem::replace(&mut first_row, following), next_row };
+                let job = Job {
+                    reading: reading.clone(),
+                    chunk,
+                    first_row: std::mem::replace(&mut first_row, following),
+                    next_row,
+                };
                 jobs.send(job).map_err(|_| Error::cancelled())?;
             }
             Ok(reading)
@@ -149,7 +162,9 @@ impl Loader<'_> {
         self.gauge.finished_bytes.fetch_add(file.size, Ordering::Relaxed);
         // This comes first, because half a file can look like any other fault.
         if !matches!(inlet.system.entry(&file.path)?, Some(Entry::File(now)) if now.version == file.version) {
-            return Err(Error::input("the file changed while it was read").hint("run again once it is complete"));
+            return Err(
+                Error::input("the file changed while it was read").hint("run again once it is complete")
+            );
         }
         reading.inspect(|reading| reading.tally().content = meter.content())
     }
@@ -159,8 +174,14 @@ impl Loader<'_> {
         let lacking = || plan.declared.iter().filter(|field| missing.contains(&field.name));
         let vital = lacking().find(|field| field.required || plan.id_needs.contains(&field.name));
         let message = match vital {
-            Some(field) => format!("there is no column `{}`, which {}", field.label(), if field.required { "is required" } else { "the id needs" }),
-            None if !missing.is_empty() && missing.len() == plan.declared.len() => format!("none of the columns of `{}` is there", plan.source),
+            Some(field) => format!(
+                "there is no column `{}`, which {}",
+                field.label(),
+                if field.required { "is required" } else { "the id needs" }
+            ),
+            None if !missing.is_empty() && missing.len() == plan.declared.len() => {
+                format!("none of the columns of `{}` is there", plan.source)
+            }
             None => return Ok(()),
         };
         Err(Error::input(message).hint("check the header, or set the field's alias to the column's name"))
@@ -170,7 +191,10 @@ impl Loader<'_> {
         let send = |output| outputs.send(output).map_err(|_| Error::cancelled());
         let mut buffers: Vec<_> = self.destinations.iter().map(Buffer::new).collect();
         let flush = |buffers: &mut [Buffer<'_>]| {
-            let encoded = buffers.iter_mut().enumerate().filter_map(|(entity, buffer)| Some(Output::Segment(entity, buffer.encode()?)));
+            let encoded = buffers
+                .iter_mut()
+                .enumerate()
+                .filter_map(|(entity, buffer)| Some(Output::Segment(entity, buffer.encode()?)));
             encoded.into_iter().try_for_each(send)
         };
         let mut runners = HashMap::new();
@@ -189,14 +213,30 @@ impl Loader<'_> {
     }
 
     /// Takes one chunk as far as the buffers, and returns its rejects.
-    fn transform(&self, Job { reading, chunk, first_row, next_row }: Job, runners: &mut HashMap<String, Runner>, buffers: &mut [Buffer<'_>]) -> Result<Vec<Reject>> {
+    fn transform(
+        &self,
+        Job { reading, chunk, first_row, next_row }: Job,
+        runners: &mut HashMap<String, Runner>,
+        buffers: &mut [Buffer<'_>],
+    ) -> Result<Vec<Reject>> {
         let rows = reading.decoder.layout.split(chunk);
         let first = first_row.recv().map_err(|_| Error::cancelled())?;
         let _ = next_row.send(first + rows.len() as u64);
         let (numbers, lines): (Vec<u64>, _) = ((first..).take(rows.len()).collect(), rows.lines());
         let decoded = reading.decoder.decode(&rows);
-        let origin = Origin { collection: &self.inlet.name, first_name: &self.inlet.first_name, path: &reading.path, rows: &numbers };
-        let mut passage = Passage { origin, refusals: vec![None; rows.len()], printed: Vec::new(), runners, cancel: self.cancel };
+        let origin = Origin {
+            collection: &self.inlet.name,
+            first_name: &self.inlet.first_name,
+            path: &reading.path,
+            rows: &numbers,
+        };
+        let mut passage = Passage {
+            origin,
+            refusals: vec![None; rows.len()],
+            printed: Vec::new(),
+            runners,
+            cancel: self.cancel,
+        };
         let (mut batch, mut arrivals) = (Batch::of(decoded.columns, rows.len()), Vec::new());
         passage.refuse(&mut batch, &self.plan.source, "", decoded.faults);
         passage.along(&self.plan.branches, &batch, &mut arrivals);
@@ -211,11 +251,20 @@ impl Loader<'_> {
                 buffers[arrival.entity].push(arrival, reading.load, &numbers, &lines, whole);
             }
         }
-        let refused = passage.refusals.into_iter().enumerate().filter_map(|(at, refusal)| Some((at, *refusal?)));
+        let refused =
+            passage.refusals.into_iter().enumerate().filter_map(|(at, refusal)| Some((at, *refusal?)));
         let rejects: Vec<_> = refused
-            .map(|(at, why)| Reject { row: numbers[at], line: lines[at], node: why.node, field: why.field, reason: why.reason, raw: rows.raw(at).into() })
+            .map(|(at, why)| Reject {
+                row: numbers[at],
+                line: lines[at],
+                node: why.node,
+                field: why.field,
+                reason: why.reason,
+                raw: rows.raw(at).into(),
+            })
             .collect();
-        let (read, loaded, rejected) = (rows.len() as u64, loaded.iter().filter(|&&loaded| loaded).count() as u64, rejects.len() as u64);
+        let (read, loaded, rejected) =
+            (rows.len() as u64, loaded.iter().filter(|&&loaded| loaded).count() as u64, rejects.len() as u64);
         self.gauge.rows.fetch_add(read, Ordering::Relaxed);
         let mut tally = reading.tally();
         tally.counts += Counts { read, loaded, filtered: read - loaded - rejected, rejected };
@@ -223,7 +272,12 @@ impl Loader<'_> {
         tally.unknown = std::mem::take(&mut tally.unknown).into_iter().take(100).collect();
         let room = 100_usize.saturating_sub(tally.printed.len());
         tally.printed.extend(passage.printed.into_iter().take(room));
-        tally.first_reject = tally.first_reject.take().into_iter().chain(rejects.first().cloned()).min_by_key(|reject| reject.row);
+        tally.first_reject = tally
+            .first_reject
+            .take()
+            .into_iter()
+            .chain(rejects.first().cloned())
+            .min_by_key(|reject| reject.row);
         Ok(rejects)
     }
 
@@ -235,13 +289,20 @@ impl Loader<'_> {
         let (mut written, mut rejects, mut reject_bytes) = (Vec::new(), Vec::new(), 0);
         let put_rejects = |rejects: &mut Vec<(u64, Vec<Reject>)>| match rejects.is_empty() {
             true => Ok(()),
-            false => store.write(|transaction| rejects.drain(..).try_for_each(|(load, pack)| transaction.put_rejects(collection, load, &pack))),
+            false => store.write(|transaction| {
+                rejects
+                    .drain(..)
+                    .try_for_each(|(load, pack)| transaction.put_rejects(collection, load, &pack))
+            }),
         };
         for output in outputs {
             self.cancel.check()?;
             match output {
                 Output::Rejects(load, pack) => {
-                    reject_bytes += pack.iter().map(|reject| size_of::<Reject>() + reject.raw.len() + reject.reason.len()).sum::<usize>();
+                    reject_bytes += pack
+                        .iter()
+                        .map(|reject| size_of::<Reject>() + reject.raw.len() + reject.reason.len())
+                        .sum::<usize>();
                     rejects.push((load, pack));
                     if reject_bytes > 8 << 20 {
                         (_, reject_bytes) = (put_rejects(&mut rejects)?, 0);
@@ -253,8 +314,12 @@ impl Loader<'_> {
                     let largest = blocks.iter().map(|block| block.rows).max().unwrap_or(1);
                     let mut commits = blocks.chunks((self.destinations[entity].commit_size / largest).max(1));
                     let last = commits.next_back().unwrap_or_default();
-                    commits.try_for_each(|blocks| store.write(|transaction| writer.append(transaction, blocks)))?;
-                    let number = store.write(|transaction| writer.append(transaction, last).and_then(|()| writer.finish(transaction)))?;
+                    commits.try_for_each(|blocks| {
+                        store.write(|transaction| writer.append(transaction, blocks))
+                    })?;
+                    let number = store.write(|transaction| {
+                        writer.append(transaction, last).and_then(|()| writer.finish(transaction))
+                    })?;
                     written.push(Written { entity, number, info: writer.info });
                 }
             }
@@ -265,9 +330,19 @@ impl Loader<'_> {
     fn conclude(&self, reading: &Reading) -> Result<Tally> {
         let tally = std::mem::take(&mut *reading.tally());
         let Counts { read, rejected, .. } = tally.counts;
-        if let Some(first) = tally.first_reject.as_ref().filter(|_| rejected > TOLERATED_REJECTS && rejected as f64 > self.inlet.tolerance * read as f64) {
-            let message = format!("{} of its {} were rejected, the first at {first}", words::grouped(rejected), words::count(read, "row"));
-            return Err(Error::new(Kind::Input, message).hint("fix that, or raise the collection's `tolerance`"));
+        if let Some(first) = tally
+            .first_reject
+            .as_ref()
+            .filter(|_| rejected > TOLERATED_REJECTS && rejected as f64 > self.inlet.tolerance * read as f64)
+        {
+            let message = format!(
+                "{} of its {} were rejected, the first at {first}",
+                words::grouped(rejected),
+                words::count(read, "row")
+            );
+            return Err(
+                Error::new(Kind::Input, message).hint("fix that, or raise the collection's `tolerance`")
+            );
         }
         let missing = if read > 0 { reading.decoder.missing().to_vec() } else { Vec::new() };
         Ok(Tally { load: reading.load, missing, ..tally })

@@ -44,34 +44,54 @@ pub(super) enum Next {
 impl Plan {
     /// Fails, naming the missing piece, if a branch of the collection is unfinished.
     pub fn compile(pipeline: &Pipeline, collection: &str) -> Result<Self> {
-        let unfinished = |error: Error| error.within(format!("collection `{collection}` is not ready to run"));
+        let unfinished =
+            |error: Error| error.within(format!("collection `{collection}` is not ready to run"));
         let source = pipeline.collection(collection)?.source.as_deref();
-        let source = source.ok_or_else(|| unfinished(Error::definition("it has no source").hint("describe its data, or set its `source`")))?;
+        let source = source.ok_or_else(|| {
+            unfinished(Error::definition("it has no source").hint("describe its data, or set its `source`"))
+        })?;
         let declared = pipeline.schema(source)?.fields.clone();
         let mut reads = Vec::new();
         for (name, _) in pipeline.transforms_from(source) {
             reads.extend(stage(pipeline, name, &declared)?.reads());
         }
         let wanted: Arc<[Field]> = prune(&declared, &reads).into();
-        let mut plan = Self { source: source.into(), declared, wanted: wanted.clone(), branches: Vec::new(), entities: IndexMap::new(), routes: Vec::new(), id_needs: BTreeSet::new() };
+        let mut plan = Self {
+            source: source.into(),
+            declared,
+            wanted: wanted.clone(),
+            branches: Vec::new(),
+            entities: IndexMap::new(),
+            routes: Vec::new(),
+            id_needs: BTreeSet::new(),
+        };
         plan.branches = plan.branches_from(pipeline, source, &wanted, &[]).map_err(unfinished)?;
         Ok(plan)
     }
 
-    fn branches_from(&mut self, pipeline: &Pipeline, schema: &str, fields: &[Field], before: &[&Stage]) -> Result<Vec<Branch>> {
+    fn branches_from(
+        &mut self,
+        pipeline: &Pipeline,
+        schema: &str,
+        fields: &[Field],
+        before: &[&Stage],
+    ) -> Result<Vec<Branch>> {
         let mut branches = Vec::new();
         for (name, _) in pipeline.transforms_from(schema) {
             let stage = stage(pipeline, name, fields)?;
             let chain = [before, &[&stage]].concat();
             let next = match stage.is_entity {
                 true => self.arrive(&chain)?,
-                false => Next::Branches(self.branches_from(pipeline, &stage.target, &stage.targets, &chain)?),
+                false => {
+                    Next::Branches(self.branches_from(pipeline, &stage.target, &stage.targets, &chain)?)
+                }
             };
             branches.push(Branch { stage, next });
         }
         if branches.is_empty() {
             let role = pipeline.schema(schema)?.role;
-            return Err(Error::definition(format!("no transform leads on from {role} `{schema}`")).hint("map its fields to an entity"));
+            return Err(Error::definition(format!("no transform leads on from {role} `{schema}`"))
+                .hint("map its fields to an entity"));
         }
         Ok(branches)
     }
@@ -84,7 +104,10 @@ impl Plan {
             for target in std::mem::take(&mut needs) {
                 let lineage = stage.lineage(target).ok_or_else(|| {
                     let (field, entity) = (&stage.targets[target].name, &last.target);
-                    Error::definition(format!("transform `{}` doesn't map `{field}`, and `{entity}` needs it for its {ID}", stage.name))
+                    Error::definition(format!(
+                        "transform `{}` doesn't map `{field}`, and `{entity}` needs it for its {ID}",
+                        stage.name
+                    ))
                 })?;
                 needs.extend(lineage.needs);
                 by_row_id |= lineage.row_id;
@@ -93,7 +116,8 @@ impl Plan {
         self.id_needs.extend(needs.into_iter().map(|at| self.wanted[at].name.clone()));
         let entry = self.entities.entry(last.target.clone());
         let entity = entry.index();
-        let target = entry.or_insert_with(|| Target { fields: last.targets.clone(), routes: 0, by_row_id: false });
+        let target =
+            entry.or_insert_with(|| Target { fields: last.targets.clone(), routes: 0, by_row_id: false });
         (target.routes, target.by_row_id) = (target.routes + 1, target.by_row_id || by_row_id);
         self.routes.push(chain.iter().map(|stage| stage.name.clone()).collect());
         Ok(Next::Entity { entity, route: self.routes.len() - 1 })
@@ -101,9 +125,13 @@ impl Plan {
 }
 
 pub(super) fn stage(pipeline: &Pipeline, name: &str, inputs: &[Field]) -> Result<Stage> {
-    let transform = pipeline.transforms.get(name).ok_or_else(|| Error::definition(format!("no such transform `{name}`")))?;
-    Stage::compile(name, transform, inputs, pipeline.schema(&transform.to)?)
-        .map_err(|problems| Error::definition(format!("transform `{name}` is invalid")).caused_by(&problems[0]))
+    let transform = pipeline
+        .transforms
+        .get(name)
+        .ok_or_else(|| Error::definition(format!("no such transform `{name}`")))?;
+    Stage::compile(name, transform, inputs, pipeline.schema(&transform.to)?).map_err(|problems| {
+        Error::definition(format!("transform `{name}` is invalid")).caused_by(&problems[0])
+    })
 }
 
 /// The fields that `reads` reach into or that are required, and of objects only such members.
@@ -114,7 +142,8 @@ pub(super) fn prune(fields: &[Field], reads: &[FieldPath]) -> Vec<Field> {
         _ if inner.iter().any(Vec::is_empty) => Some(field.clone()),
         Type::Object(members) => {
             let members = prune(members, &inner);
-            (field.required || !members.is_empty()).then(|| Field { ty: Type::Object(members.into()), ..field.clone() })
+            (field.required || !members.is_empty())
+                .then(|| Field { ty: Type::Object(members.into()), ..field.clone() })
         }
         _ => field.required.then(|| field.clone()),
     };

@@ -30,21 +30,34 @@ pub fn account(run: &mut Run, outcomes: &[Outcome<'_>]) {
             Ok(tally) => {
                 run.counts += tally.counts;
                 run.files += 1;
-                run.first_reject = run.first_reject.take().or_else(|| Some(format!("{}, {}", status.file.path, tally.first_reject.as_ref()?)));
-                run.unknown.extend(tally.unknown.iter().take(DETAILS.saturating_sub(run.unknown.len())).cloned());
+                run.first_reject = run
+                    .first_reject
+                    .take()
+                    .or_else(|| Some(format!("{}, {}", status.file.path, tally.first_reject.as_ref()?)));
+                run.unknown
+                    .extend(tally.unknown.iter().take(DETAILS.saturating_sub(run.unknown.len())).cloned());
                 run.missing.extend(tally.missing.iter().cloned());
                 run.log.extend(tally.printed.iter().take(DETAILS.saturating_sub(run.log.len())).cloned());
             }
             Err(error) => {
                 run.failed_files += 1;
-                run.failures.extend((run.failures.len() < DETAILS).then(|| FailedFile { path: status.file.path.clone(), reason: error.to_string() }));
+                run.failures.extend(
+                    (run.failures.len() < DETAILS)
+                        .then(|| FailedFile { path: status.file.path.clone(), reason: error.to_string() }),
+                );
             }
         }
     }
 }
 
 impl Publisher<'_> {
-    pub fn publish(&self, transaction: &Transaction, run: &Run, outcomes: &[Outcome<'_>], written: &[Written]) -> Result<()> {
+    pub fn publish(
+        &self,
+        transaction: &Transaction,
+        run: &Run,
+        outcomes: &[Outcome<'_>],
+        written: &[Written],
+    ) -> Result<()> {
         self.check_definitions(&transaction.catalog()?, run)?;
         let first_time = transaction.take_times(outcomes.len() as u64)?;
         for (time, (status, outcome)) in (first_time..).zip(outcomes) {
@@ -53,33 +66,71 @@ impl Publisher<'_> {
                 Ok(tally) => {
                     self.put_load(transaction, run, status, tally, time)?;
                     let Tally { load, content, counts, .. } = *tally;
-                    FileEntry { loaded: Some(Loaded { load, version, size: status.file.size, content, mapping: self.mapping, counts }), failure: None }
+                    FileEntry {
+                        loaded: Some(Loaded {
+                            load,
+                            version,
+                            size: status.file.size,
+                            content,
+                            mapping: self.mapping,
+                            counts,
+                        }),
+                        failure: None,
+                    }
                 }
-                Err(error) => FileEntry { failure: Some(Failure { version, reason: error.to_string() }), ..status.entry.clone() },
+                Err(error) => FileEntry {
+                    failure: Some(Failure { version, reason: error.to_string() }),
+                    ..status.entry.clone()
+                },
             };
             transaction.put_file(run.collection, &status.file.path, &entry)?;
         }
         // A segment can hold rows of files that failed, beside those of files that didn't.
-        let published: std::collections::BTreeSet<u64> = outcomes.iter().flat_map(|(_, outcome)| outcome).map(|tally| tally.load).collect();
-        for Written { entity, number, info } in written.iter().filter(|segment| !segment.info.loads.is_disjoint(&published)) {
+        let published: std::collections::BTreeSet<u64> =
+            outcomes.iter().flat_map(|(_, outcome)| outcome).map(|tally| tally.load).collect();
+        for Written { entity, number, info } in
+            written.iter().filter(|segment| !segment.info.loads.is_disjoint(&published))
+        {
             let entity = self.destinations[*entity].number;
             transaction.list_segment(run.collection, entity, *number, info)?;
-            info.loads.difference(&published).try_for_each(|failed| transaction.withdraw(entity, *failed, 0))?;
+            info.loads
+                .difference(&published)
+                .try_for_each(|failed| transaction.withdraw(entity, *failed, 0))?;
         }
         transaction.put_run(run)?;
         self.destinations.iter().try_for_each(|destination| transaction.release(destination.number))
     }
 
     /// Records a load, and withdraws the one that it replaces.
-    fn put_load(&self, transaction: &Transaction, run: &Run, status: &FileStatus, tally: &Tally, time: i64) -> Result<()> {
+    fn put_load(
+        &self,
+        transaction: &Transaction,
+        run: &Run,
+        status: &FileStatus,
+        tally: &Tally,
+        time: i64,
+    ) -> Result<()> {
         let entities = self.destinations.iter().map(|destination| destination.number).collect();
-        let mut load = Load { collection: run.collection, run: run.number, path: status.file.path.clone(), place: time, time, counts: tally.counts, entities };
+        let mut load = Load {
+            collection: run.collection,
+            run: run.number,
+            path: status.file.path.clone(),
+            place: time,
+            time,
+            counts: tally.counts,
+            entities,
+        };
         if let Some(loaded) = &status.entry.loaded
             && let Some(earlier) = transaction.load(loaded.load)?
         {
             let again = loaded.content == tally.content;
-            let by_row_id = self.plan.entities.values().zip(self.destinations).filter(|(target, _)| target.by_row_id);
-            let replaced: Vec<u64> = if again { earlier.entities } else { by_row_id.map(|(_, destination)| destination.number).collect() };
+            let by_row_id =
+                self.plan.entities.values().zip(self.destinations).filter(|(target, _)| target.by_row_id);
+            let replaced: Vec<u64> = if again {
+                earlier.entities
+            } else {
+                by_row_id.map(|(_, destination)| destination.number).collect()
+            };
             replaced.iter().try_for_each(|entity| transaction.withdraw(*entity, loaded.load, run.number))?;
             if !replaced.is_empty() {
                 transaction.withdraw_rejects(run.collection, loaded.load)?;
@@ -91,7 +142,8 @@ impl Publisher<'_> {
 
     /// Renames and new fields don't matter, since data is stored under numbers.
     fn check_definitions(&self, now: &Catalog, run: &Run) -> Result<()> {
-        let changed = |what: String| Err(Error::definition(format!("{what} during the run")).hint("run it again"));
+        let changed =
+            |what: String| Err(Error::definition(format!("{what} during the run")).hint("run it again"));
         if now.revision == self.catalog.revision {
             return Ok(());
         }
@@ -99,7 +151,9 @@ impl Publisher<'_> {
             return changed(format!("collection `{}` was deleted", run.name));
         }
         for (name, destination) in self.plan.entities.keys().zip(self.destinations) {
-            let Some((present_name, numbers)) = now.entities.iter().find(|(_, numbers)| numbers.number == destination.number) else {
+            let Some((present_name, numbers)) =
+                now.entities.iter().find(|(_, numbers)| numbers.number == destination.number)
+            else {
                 return changed(format!("entity `{name}` was deleted"));
             };
             let before = self.catalog.entity_numbers(name)?;
@@ -107,7 +161,10 @@ impl Publisher<'_> {
                 let number = numbers.field(&field.name)?;
                 let retyped = match destination.layout.iter().find(|(stored, _)| *stored == number) {
                     Some((_, ty)) => ty.bare() != field.ty.bare(),
-                    None => before.fields.get(&field.name).is_some_and(|old| !numbers.fields.values().any(|kept| kept == old)),
+                    None => before
+                        .fields
+                        .get(&field.name)
+                        .is_some_and(|old| !numbers.fields.values().any(|kept| kept == old)),
                 };
                 if retyped {
                     return changed(format!("`{name}.{}` changed its type", field.name));

@@ -12,9 +12,10 @@ use crossbeam_channel::RecvTimeoutError;
 use super::{
     FileState, FileStatus, Inlet, PATH, Plan,
     buffer::Destination,
+    fingerprint,
     load::{Gauge, LOADS_PER_FILE, Loader},
     publish::{Publisher, account},
-    fingerprint, survey,
+    survey,
 };
 use crate::{
     connector,
@@ -37,22 +38,55 @@ pub struct Request {
 }
 
 /// An error means that no run started. How a run that did start went is in its record.
-pub fn run(store: &Store, catalog: &Catalog, inlet: &Inlet, request: &Request, cancel: &Cancel, show: &(dyn Fn(Progress) + Sync)) -> Result<Run> {
+pub fn run(
+    store: &Store,
+    catalog: &Catalog,
+    inlet: &Inlet,
+    request: &Request,
+    cancel: &Cancel,
+    show: &(dyn Fn(Progress) + Sync),
+) -> Result<Run> {
     let (name, started) = (&inlet.name, Instant::now());
     let (plan, collection) = (Plan::compile(&catalog.pipeline, name)?, catalog.collection_number(name)?);
-    let destinations = plan.entities.iter().map(|(name, target)| Destination::of(catalog, name, target)).collect::<Result<Vec<_>>>()?;
-    let busy = || Error::input(format!("collection `{name}` is already running")).hint("wait for that run, or cancel it in the studio");
+    let destinations = plan
+        .entities
+        .iter()
+        .map(|(name, target)| Destination::of(catalog, name, target))
+        .collect::<Result<Vec<_>>>()?;
+    let busy = || {
+        Error::input(format!("collection `{name}` is already running"))
+            .hint("wait for that run, or cancel it in the studio")
+    };
     let lease = (!request.dry_run).then(|| store.lease(collection)?.ok_or_else(busy)).transpose()?;
-    let mut run = Run { collection, name: name.clone(), started: time::now(), revision: catalog.revision, routes: plan.routes.clone(), ..Run::default() };
-    let publisher = Publisher { catalog, plan: &plan, destinations: &destinations, mapping: fingerprint(&plan, catalog, name)? };
+    let mut run = Run {
+        collection,
+        name: name.clone(),
+        started: time::now(),
+        revision: catalog.revision,
+        routes: plan.routes.clone(),
+        ..Run::default()
+    };
+    let publisher = Publisher {
+        catalog,
+        plan: &plan,
+        destinations: &destinations,
+        mapping: fingerprint(&plan, catalog, name)?,
+    };
     let ledger = if store.exists() { store.read()?.files(collection)? } else { BTreeMap::new() };
-    let (statuses, listed) = survey(inlet, ledger, u64::MAX).map_or_else(|error| (Vec::new(), Err(error)), |statuses| (statuses, Ok(())));
-    let chosen = if listed.is_ok() { choose(&statuses, request, publisher.mapping, &mut run.notes)? } else { Vec::new() };
+    let (statuses, listed) = survey(inlet, ledger, u64::MAX)
+        .map_or_else(|error| (Vec::new(), Err(error)), |statuses| (statuses, Ok(())));
+    let chosen = if listed.is_ok() {
+        choose(&statuses, request, publisher.mapping, &mut run.notes)?
+    } else {
+        Vec::new()
+    };
     run.loads = 0..LOADS_PER_FILE * chosen.len() as u64;
     if !request.dry_run {
         store.write(|transaction| {
             // Noting a touched file's new version spares the next run reading it to compare.
-            for FileStatus { file, entry, .. } in statuses.iter().filter(|status| status.state == FileState::Loaded) {
+            for FileStatus { file, entry, .. } in
+                statuses.iter().filter(|status| status.state == FileState::Loaded)
+            {
                 let mut entry = entry.clone();
                 if let Some(loaded) = entry.loaded.as_mut().filter(|loaded| loaded.version != file.version) {
                     loaded.version.clone_from(&file.version);
@@ -65,10 +99,23 @@ pub fn run(store: &Store, catalog: &Catalog, inlet: &Inlet, request: &Request, c
 
     // Stopping this run must not stop others that share the caller's `cancel`.
     let (gauge, stop, number) = (Gauge::default(), Cancel::default(), run.number);
-    let loader = Loader { inlet, plan: &plan, destinations: &destinations, store: (!request.dry_run).then_some((store, collection)), cancel: &stop, gauge: &gauge };
+    let loader = Loader {
+        inlet,
+        plan: &plan,
+        destinations: &destinations,
+        store: (!request.dry_run).then_some((store, collection)),
+        cancel: &stop,
+        gauge: &gauge,
+    };
     let total_bytes = chosen.iter().map(|status| status.file.size).sum();
     let watch = || {
-        let progress = Progress { run: number, rows: gauge.rows.load(Ordering::Relaxed), bytes: gauge.bytes(), total_bytes, seconds: started.elapsed().as_secs_f64() };
+        let progress = Progress {
+            run: number,
+            rows: gauge.rows.load(Ordering::Relaxed),
+            bytes: gauge.bytes(),
+            total_bytes,
+            seconds: started.elapsed().as_secs_f64(),
+        };
         lease.iter().for_each(|lease| lease.report(&progress));
         show(progress);
         if cancel.is_cancelled() || lease.as_ref().is_some_and(|lease| lease.asked_to_stop()) {
@@ -80,7 +127,8 @@ pub fn run(store: &Store, catalog: &Catalog, inlet: &Inlet, request: &Request, c
         load_all(&loader, &publisher, &chosen, &mut run)?;
         // The records are safe by now, and the next run compacts what this one couldn't.
         let wrote = destinations.iter().filter(|_| run.files > 0 && !request.dry_run);
-        let uncompacted = wrote.filter_map(|destination| store.compact(destination.number, Compaction::AsNeeded, &stop).err());
+        let uncompacted = wrote
+            .filter_map(|destination| store.compact(destination.number, Compaction::AsNeeded, &stop).err());
         let notes: Vec<_> = uncompacted.map(|error| format!("compacting stopped: {error}")).collect();
         run.notes.extend(notes);
         Ok(())
@@ -111,7 +159,12 @@ fn every_so_often<T>(watch: impl Fn() + Send, work: impl FnOnce() -> T) -> T {
     })
 }
 
-fn load_all(loader: &Loader<'_>, publisher: &Publisher<'_>, mut files: &[&FileStatus], run: &mut Run) -> Result<()> {
+fn load_all(
+    loader: &Loader<'_>,
+    publisher: &Publisher<'_>,
+    mut files: &[&FileStatus],
+    run: &mut Run,
+) -> Result<()> {
     let mut loads = run.loads.clone();
     while !files.is_empty() {
         let mut bytes = 0;
@@ -120,7 +173,8 @@ fn load_all(loader: &Loader<'_>, publisher: &Publisher<'_>, mut files: &[&FileSt
             bytes <= WAVE.1
         });
         let wave = files.split_off(..count.count().max(1)).expect("the wave is among the files");
-        let (tallies, written) = loader.load(&wave.iter().map(|status| &status.file).collect::<Vec<_>>(), &mut loads)?;
+        let (tallies, written) =
+            loader.load(&wave.iter().map(|status| &status.file).collect::<Vec<_>>(), &mut loads)?;
         let (outcomes, mut after): (Vec<_>, _) = (wave.iter().copied().zip(tallies).collect(), run.clone());
         account(&mut after, &outcomes);
         if let Some((store, _)) = loader.store {
@@ -132,34 +186,60 @@ fn load_all(loader: &Loader<'_>, publisher: &Publisher<'_>, mut files: &[&FileSt
 }
 
 /// The files to read, in order. What is passed over goes into `notes`.
-fn choose<'a>(statuses: &'a [FileStatus], request: &Request, mapping: u64, notes: &mut Vec<String>) -> Result<Vec<&'a FileStatus>> {
+fn choose<'a>(
+    statuses: &'a [FileStatus],
+    request: &Request,
+    mapping: u64,
+    notes: &mut Vec<String>,
+) -> Result<Vec<&'a FileStatus>> {
     let mut named = HashSet::new();
-    let present: BTreeSet<&str> = statuses.iter().filter(|status| status.state != FileState::Gone).map(|status| status.file.path.as_str()).collect();
+    let present: BTreeSet<&str> = statuses
+        .iter()
+        .filter(|status| status.state != FileState::Gone)
+        .map(|status| status.file.path.as_str())
+        .collect();
     for asked in &request.files {
         let cleaned = connector::clean(asked).unwrap_or_else(|_| asked.clone());
         // A name alone will do, and so will a path from somewhere above the system's root.
-        let ends = |long: &str, short: &str| long.strip_suffix(short).is_some_and(|before| before.ends_with('/'));
+        let ends =
+            |long: &str, short: &str| long.strip_suffix(short).is_some_and(|before| before.ends_with('/'));
         let matches: Vec<&str> = match present.get(cleaned.as_str()) {
             Some(path) => vec![path],
-            None => present.iter().copied().filter(|path| ends(path, &cleaned) || ends(&cleaned, path)).collect(),
+            None => {
+                present.iter().copied().filter(|path| ends(path, &cleaned) || ends(&cleaned, path)).collect()
+            }
         };
         match matches.as_slice() {
             [path] => named.insert(*path),
-            [] => return Err(Error::input(words::no_such("file", asked, present.iter().copied())).hint(format!("it has to be within the collection's `{}`", PATH.key))),
+            [] => {
+                return Err(Error::input(words::no_such("file", asked, present.iter().copied()))
+                    .hint(format!("it has to be within the collection's `{}`", PATH.key)));
+            }
             several => return Err(Error::input(format!("`{asked}` could be {}", words::some_of(several)))),
         };
     }
-    let considered = statuses.iter().filter(|status| request.files.is_empty() || named.contains(status.file.path.as_str()));
-    let (chosen, left): (Vec<_>, Vec<_>) = considered.partition(|status| status.state.is_pending() || (request.reprocess && status.state == FileState::Loaded));
-    let (gone, loaded): (Vec<&FileStatus>, Vec<_>) = left.into_iter().partition(|status| status.state == FileState::Gone);
+    let considered = statuses
+        .iter()
+        .filter(|status| request.files.is_empty() || named.contains(status.file.path.as_str()));
+    let (chosen, left): (Vec<_>, Vec<_>) = considered.partition(|status| {
+        status.state.is_pending() || (request.reprocess && status.state == FileState::Loaded)
+    });
+    let (gone, loaded): (Vec<&FileStatus>, Vec<_>) =
+        left.into_iter().partition(|status| status.state == FileState::Gone);
     if request.reprocess && !gone.is_empty() {
-        notes.push(format!("rows stay from files that are gone: {}", words::some_of(gone.iter().map(|status| &status.file.path))));
+        notes.push(format!(
+            "rows stay from files that are gone: {}",
+            words::some_of(gone.iter().map(|status| &status.file.path))
+        ));
     }
     match loaded.iter().filter(|status| status.is_stale(mapping)).count() {
         0 if chosen.is_empty() && loaded.is_empty() => notes.push("there are no files".into()),
         0 if chosen.is_empty() => notes.push("no file is new or changed".into()),
         0 => {}
-        stale => notes.push(format!("the mapping has changed since {} loaded; reprocess to apply it", words::count(stale, "file"))),
+        stale => notes.push(format!(
+            "the mapping has changed since {} loaded; reprocess to apply it",
+            words::count(stale, "file")
+        )),
     }
     Ok(chosen)
 }

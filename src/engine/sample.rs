@@ -49,12 +49,15 @@ impl Sample {
         for file in inlet.files()?.iter().rev().take(10) {
             let read = inlet.read(file, &fields, |mut reader| {
                 let mut rows = None;
-                while rows.is_none() && let Some(chunk) = reader.next_chunk(256 << 10)? {
+                while rows.is_none()
+                    && let Some(chunk) = reader.next_chunk(256 << 10)?
+                {
                     rows = Some(reader.layout.split(chunk)).filter(|rows| !rows.is_empty());
                 }
                 let Some(mut rows) = rows else { return Ok(None) };
                 rows.truncate(ROWS);
-                let decoded = Decoder::new(reader.layout.clone(), &fields, fields.clone(), &inlet.options).decode(&rows);
+                let decoded = Decoder::new(reader.layout.clone(), &fields, fields.clone(), &inlet.options)
+                    .decode(&rows);
                 Ok(Some(Self {
                     fields: fields.clone(),
                     path: file.path.clone(),
@@ -79,19 +82,36 @@ impl Sample {
 
     /// The rows after each of the named transforms in turn.
     pub fn along(self, pipeline: &Pipeline, route: &[String], cancel: &Cancel) -> Result<Self> {
-        route.iter().try_fold(self, |sample, name| Ok(sample.through(&plan::stage(pipeline, name, &sample.fields)?, cancel)))
+        route.iter().try_fold(self, |sample, name| {
+            Ok(sample.through(&plan::stage(pipeline, name, &sample.fields)?, cancel))
+        })
     }
 
     pub fn through(&self, stage: &Stage, cancel: &Cancel) -> Self {
-        let mut passage = Passage { origin: self.origin(&self.numbers), refusals: self.refusals.clone(), printed: Vec::new(), runners: &mut HashMap::new(), cancel };
+        let mut passage = Passage {
+            origin: self.origin(&self.numbers),
+            refusals: self.refusals.clone(),
+            printed: Vec::new(),
+            runners: &mut HashMap::new(),
+            cancel,
+        };
         let mut batch = self.batch.clone();
         if let Some((source, faults)) = &self.misread {
             let wanted = plan::prune(&self.fields, &stage.reads());
-            passage.refuse(&mut batch, source, "", faults.iter().filter(|fault| is_among(&wanted, &fault.field)).cloned());
+            passage.refuse(
+                &mut batch,
+                source,
+                "",
+                faults.iter().filter(|fault| is_among(&wanted, &fault.field)).cloned(),
+            );
         }
         let mut batch = passage.through(stage, &batch);
         let Passage { refusals, printed, .. } = passage;
-        batch.live.iter_mut().zip(batch.sources.iter()).for_each(|(live, &source)| *live &= refusals[source as usize].is_none());
+        batch
+            .live
+            .iter_mut()
+            .zip(batch.sources.iter())
+            .for_each(|(live, &source)| *live &= refusals[source as usize].is_none());
         Self { fields: stage.targets.clone(), batch, refusals, printed, misread: None, ..self.clone() }
     }
 
@@ -103,6 +123,26 @@ impl Sample {
         (0..).zip(&self.batch.live).filter(|(_, live)| **live).map(|(row, _)| row).collect()
     }
 
+    pub fn rows(&self) -> usize {
+        self.live().len()
+    }
+
+    /// What became of one row of an earlier sample: the rows made from it, or why it was rejected.
+    pub fn made_from(&self, earlier: &Self, row: usize) -> Result<Table, String> {
+        let source = earlier.live().get(row).map(|&row| earlier.batch.sources[row as usize]);
+        match source.and_then(|source| self.refusals[source as usize].as_ref()) {
+            Some(refusal) => Err(explain(&refusal.field, &refusal.reason)),
+            None => {
+                let made: Vec<u32> = self
+                    .live()
+                    .into_iter()
+                    .filter(|&row| Some(self.batch.sources[row as usize]) == source)
+                    .collect();
+                Ok(Table::new(self.fields.clone(), self.batch.columns.clone()).take(&made))
+            }
+        }
+    }
+
     /// The rows that have come this far.
     pub fn table(&self) -> Table {
         Table::new(self.fields.clone(), self.batch.columns.clone()).take(&self.live())
@@ -110,16 +150,22 @@ impl Sample {
 
     /// Has `evaluate` work on the rows of [`Sample::table`].
     pub fn with_input<T>(&self, evaluate: impl FnOnce(Input<'_>) -> T) -> T {
-        let numbers: Vec<u64> = self.live().iter().map(|&row| self.numbers[self.batch.sources[row as usize] as usize]).collect();
-        evaluate(Input { columns: &self.table().columns, rows: numbers.len(), origin: Some(self.origin(&numbers)) })
+        let numbers: Vec<u64> =
+            self.live().iter().map(|&row| self.numbers[self.batch.sources[row as usize] as usize]).collect();
+        evaluate(Input {
+            columns: &self.table().columns,
+            rows: numbers.len(),
+            origin: Some(self.origin(&numbers)),
+        })
     }
 
     pub fn fates(&self) -> Vec<Fate> {
         let arrived: Vec<u32> = self.live().iter().map(|&row| self.batch.sources[row as usize]).collect();
-        let explain = |field: &str, reason: &str| if field.is_empty() { reason.into() } else { format!("{field}: {reason}") };
         let fate = |(source, &line): (usize, &u64)| {
-            let misread = self.misread.iter().flat_map(|(_, faults)| faults).find(|fault| fault.row == source);
-            let refused = self.refusals[source].as_ref().map(|refusal| explain(&refusal.field, &refusal.reason));
+            let misread =
+                self.misread.iter().flat_map(|(_, faults)| faults).find(|fault| fault.row == source);
+            let refused =
+                self.refusals[source].as_ref().map(|refusal| explain(&refusal.field, &refusal.reason));
             let rejected = refused.or(misread.map(|fault| explain(&fault.field, &fault.reason)));
             (rejected.is_some() || !arrived.contains(&(source as u32))).then_some(Fate { line, rejected })
         };
@@ -127,9 +173,16 @@ impl Sample {
     }
 }
 
+fn explain(field: &str, reason: &str) -> String {
+    if field.is_empty() { reason.into() } else { format!("{field}: {reason}") }
+}
+
 /// Whether a dotted name leads to one of `fields`. The empty name is the row as a whole.
 fn is_among(fields: &[Field], name: &str) -> bool {
-    let leads = |field: &Field| match name.strip_prefix(field.name.as_str()).map(|rest| (rest, rest.strip_prefix('.'))) {
+    let leads = |field: &Field| match name
+        .strip_prefix(field.name.as_str())
+        .map(|rest| (rest, rest.strip_prefix('.')))
+    {
         Some(("", _)) => true,
         Some((_, Some(inner))) => !matches!(field.ty, Type::Object(_)) || is_among(field.ty.fields(), inner),
         _ => false,

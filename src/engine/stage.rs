@@ -44,30 +44,52 @@ impl fmt::Display for Problem {
         match &self.part {
             Part::Filter => write!(f, "filter = {}: {message}", self.text),
             Part::Target(target) => write!(f, "{target} = {}: {message}", self.text),
-            Part::Script => write!(f, "script line {}: {message}", self.text[..self.mistake.span.start].matches('\n').count() + 1),
+            Part::Script => write!(
+                f,
+                "script line {}: {message}",
+                self.text[..self.mistake.span.start].matches('\n').count() + 1
+            ),
         }
     }
 }
 
 impl Stage {
     /// Gives every problem, not only the first.
-    pub fn compile(name: &str, transform: &Transform, inputs: &[Field], to: &Schema) -> Result<Self, Vec<Problem>> {
+    pub fn compile(
+        name: &str,
+        transform: &Transform,
+        inputs: &[Field],
+        to: &Schema,
+    ) -> Result<Self, Vec<Problem>> {
         let (targets, mut problems) = (to.targets(), Vec::new());
-        let mut note = |part, text: &str, mistake| problems.push(Problem { part, text: text.into(), mistake });
+        let mut note =
+            |part, text: &str, mistake| problems.push(Problem { part, text: text.into(), mistake });
         let filter = transform.filter.as_deref().and_then(|text| {
-            Expression::compile(text, inputs, Some(&Type::Boolean)).map_err(|mistake| note(Part::Filter, text, mistake)).ok()
+            Expression::compile(text, inputs, Some(&Type::Boolean))
+                .map_err(|mistake| note(Part::Filter, text, mistake))
+                .ok()
         });
         let mut expressions = vec![None; targets.len()];
         for (target, text) in &transform.map {
-            let at = Field::position(&targets, target).map_err(|why| Mistake::new(0..text.len(), format!("in `{}`, {why}", transform.to)));
+            let at = Field::position(&targets, target)
+                .map_err(|why| Mistake::new(0..text.len(), format!("in `{}`, {why}", transform.to)));
             match at.and_then(|at| Ok((at, Expression::compile(text, inputs, Some(&targets[at].ty))?))) {
                 Ok((at, expression)) => expressions[at] = Some(expression),
                 Err(mistake) => note(Part::Target(target.clone()), text, mistake),
             }
         }
-        let script = transform.script.as_deref().and_then(|text| Script::compile(text, inputs, &targets).map_err(|mistake| note(Part::Script, text, mistake)).ok());
+        let script = transform.script.as_deref().and_then(|text| {
+            Script::compile(text, inputs, &targets).map_err(|mistake| note(Part::Script, text, mistake)).ok()
+        });
         let body = script.map_or(Body::Projection(expressions), Body::Script);
-        let stage = Self { name: name.into(), target: transform.to.clone(), targets: targets.into(), is_entity: to.role == Role::Entity, filter, body };
+        let stage = Self {
+            name: name.into(),
+            target: transform.to.clone(),
+            targets: targets.into(),
+            is_entity: to.role == Role::Entity,
+            filter,
+            body,
+        };
         if problems.is_empty() { Ok(stage) } else { Err(problems) }
     }
 
@@ -76,7 +98,11 @@ impl Stage {
             Body::Projection(expressions) => (expressions, &[]),
             Body::Script(script) => (&[], script.reads()),
         };
-        let paths = expressions.iter().chain([&self.filter]).flatten().flat_map(|expression| expression.reads().iter().cloned());
+        let paths = expressions
+            .iter()
+            .chain([&self.filter])
+            .flatten()
+            .flat_map(|expression| expression.reads().iter().cloned());
         paths.chain(fields.iter().map(|&field| vec![field])).collect()
     }
 

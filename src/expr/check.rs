@@ -108,7 +108,10 @@ fn assign(plan: Plan, tree: &Tree, to: &Type) -> Checked {
                 Ok(at) => Some(format!("`{}` is {}, not {}", given.name, fields[at].ty, given.ty)),
                 Err(unknown) => Some(unknown),
             });
-            return Err(Mistake::new(tree.span.clone(), format!("the object doesn't fit: {}", misfit.unwrap_or_default())));
+            return Err(Mistake::new(
+                tree.span.clone(),
+                format!("the object doesn't fit: {}", misfit.unwrap_or_default()),
+            ));
         }
         (_, Type::String | Type::DateTime | Type::Int | Type::Boolean) => {
             functions::conversion_to(to).map_or(String::new(), |name| format!("; use {name}()"))
@@ -140,7 +143,9 @@ fn shared_type(plans: &[Plan], trees: &[&Tree]) -> Result<Type, Mistake> {
     let mut shared = Type::Null;
     for (plan, tree) in plans.iter().zip(trees) {
         let ty = match &tree.shape {
-            Shape::Text(text) if has_time && Spelling::default().read(text, &Type::Date).is_ok() => &Type::Date,
+            Shape::Text(text) if has_time && Spelling::default().read(text, &Type::Date).is_ok() => {
+                &Type::Date
+            }
             Shape::Text(_) if has_time => &Type::DateTime,
             _ => &plan.ty,
         };
@@ -152,7 +157,11 @@ fn shared_type(plans: &[Plan], trees: &[&Tree]) -> Result<Type, Mistake> {
 
 fn unified(plans: Vec<Plan>, trees: &[&Tree]) -> Result<(Type, Vec<Plan>), Mistake> {
     let ty = shared_type(&plans, trees)?;
-    let plans = plans.into_iter().zip(trees).map(|(plan, tree)| converted(plan, tree, &ty)).collect::<Result<_, _>>()?;
+    let plans = plans
+        .into_iter()
+        .zip(trees)
+        .map(|(plan, tree)| converted(plan, tree, &ty))
+        .collect::<Result<_, _>>()?;
     Ok((ty, plans))
 }
 
@@ -195,7 +204,9 @@ impl Checker<'_> {
                 let ty = match (&container.ty, &index.ty) {
                     (Type::List(item), Type::Int) => (**item).clone(),
                     (Type::Json, Type::Int | Type::String) => Type::Json,
-                    (container, index) => return Err(mistake(format!("{container} cannot be indexed by {index}"))),
+                    (container, index) => {
+                        return Err(mistake(format!("{container} cannot be indexed by {index}")));
+                    }
                 };
                 Plan { ty, step: Step::Operate(Operator::Index, Box::new([container, index])) }
             }
@@ -204,15 +215,25 @@ impl Checker<'_> {
                 let [no, yes] = [false, true].map(|boolean| Plan::constant(Value::Boolean(boolean)));
                 Plan { ty: Type::Boolean, step: Step::Choose(Box::new([self.condition(operand)?, no, yes])) }
             }
-            Shape::Prefix(_, operand) => operation(Operator::Subtract, vec![Plan::constant(Value::Int(0)), self.check(operand)?], &[operand, operand], tree)?,
+            Shape::Prefix(_, operand) => operation(
+                Operator::Subtract,
+                vec![Plan::constant(Value::Int(0)), self.check(operand)?],
+                &[operand, operand],
+                tree,
+            )?,
             Shape::Infix(symbol @ ("&&" | "||"), pair) => {
                 let (left, right) = (self.condition(&pair[0])?, self.condition(&pair[1])?);
                 let settled = Plan::constant(Value::Boolean(*symbol == "||"));
-                let right = Plan { ty: Type::Boolean, step: Step::Coalesce(vec![right, Plan::constant(Value::Boolean(false))]) };
+                let right = Plan {
+                    ty: Type::Boolean,
+                    step: Step::Coalesce(vec![right, Plan::constant(Value::Boolean(false))]),
+                };
                 let ways = if *symbol == "||" { [left, settled, right] } else { [left, right, settled] };
                 Plan { ty: Type::Boolean, step: Step::Choose(Box::new(ways)) }
             }
-            Shape::Infix(symbol, _) => operation(Operator::of(symbol), self.all(&children)?, &children, tree)?,
+            Shape::Infix(symbol, _) => {
+                operation(Operator::of(symbol), self.all(&children)?, &children, tree)?
+            }
             Shape::Choice(parts) => {
                 let condition = self.condition(&parts[0])?;
                 let (ty, mut ways) = unified(self.all(&children[1..])?, &children[1..])?;
@@ -228,7 +249,10 @@ impl Checker<'_> {
                 let mut fields: Vec<Field> = Vec::new();
                 for ((name, _), plan) in members.iter().zip(&plans) {
                     if fields.iter().any(|field| field.name == name.text) {
-                        return Err(Mistake::new(name.span.clone(), format!("`{}` is given twice", name.text)));
+                        return Err(Mistake::new(
+                            name.span.clone(),
+                            format!("`{}` is given twice", name.text),
+                        ));
                     }
                     fields.push(Field::new(&name.text, plan.ty.clone()));
                 }
@@ -238,7 +262,12 @@ impl Checker<'_> {
     }
 
     fn call(&self, name: &Name, trees: &[&Tree], whole: &Tree) -> Checked {
-        let unknown = || Mistake::new(name.span.clone(), words::no_such("function", &name.text, functions::all().map(|f| f.name)));
+        let unknown = || {
+            Mistake::new(
+                name.span.clone(),
+                words::no_such("function", &name.text, functions::all().map(|f| f.name)),
+            )
+        };
         let function = functions::named(&name.text).ok_or_else(unknown)?;
         if !function.arity().contains(&trees.len()) {
             return Err(Mistake::new(whole.span.clone(), format!("write it as {}", function.signature())));
@@ -250,9 +279,10 @@ impl Checker<'_> {
                 plan = converted(plan, tree, &ty)?;
             }
             let refusal = match plan.value() {
-                _ if !param.accepts.takes(&plan.ty) => {
-                    Some(format!("`{}` of {} is {}, but this is {}", param.name, function.name, param.accepts, plan.ty))
-                }
+                _ if !param.accepts.takes(&plan.ty) => Some(format!(
+                    "`{}` of {} is {}, but this is {}",
+                    param.name, function.name, param.accepts, plan.ty
+                )),
                 Some(Value::Text(text)) => param.accepts.check_literal(text).err(),
                 _ => None,
             };
@@ -262,11 +292,15 @@ impl Checker<'_> {
             let alike = unified(args.split_off(from), &trees[from..])?.1;
             args.extend(alike);
         }
-        if let (Some(Accepts::Item), [list, item]) = (function.params.get(1).map(|p| p.accepts), args.as_slice())
+        if let (Some(Accepts::Item), [list, item]) =
+            (function.params.get(1).map(|p| p.accepts), args.as_slice())
             && let of = if let Type::List(of) = &list.ty { of } else { &list.ty }
             && of.common(&item.ty).is_none()
         {
-            return Err(Mistake::new(trees[1].span.clone(), format!("expected {of}, but this is {}", item.ty)));
+            return Err(Mistake::new(
+                trees[1].span.clone(),
+                format!("expected {of}, but this is {}", item.ty),
+            ));
         }
         let ty = match (&function.returns, args.first().map(|first| &first.ty)) {
             (Returns::Type(ty), _) => ty.clone(),
@@ -308,8 +342,12 @@ fn operation(operator: Operator, plans: Vec<Plan>, trees: &[&Tree], whole: &Tree
     let (left, right) = (plans[0].ty.clone(), plans[1].ty.clone());
     let refuse = || {
         let fix = match () {
-            () if operator.is_arithmetic() && (left.is_time() || right.is_time()) => "; use addDays() or daysBetween()",
-            () if operator == Operator::Add && (left == Type::String || right == Type::String) => "; use concat() or toInt()",
+            () if operator.is_arithmetic() && (left.is_time() || right.is_time()) => {
+                "; use addDays() or daysBetween()"
+            }
+            () if operator == Operator::Add && (left == Type::String || right == Type::String) => {
+                "; use concat() or toInt()"
+            }
             () => "",
         };
         Mistake::new(whole.span.clone(), format!("`{operator}` doesn't work on {left} and {right}{fix}"))
@@ -321,8 +359,13 @@ fn operation(operator: Operator, plans: Vec<Plan>, trees: &[&Tree], whole: &Tree
     let ty = operator.result(&shared).ok_or_else(refuse)?;
     // Numbers of any type work together as they are, and no row should fail over a mere comparison.
     let prepare = |(plan, tree): (Plan, &&Tree)| match plan.value() {
-        Some(number) if shared == Type::Double && plan.ty.is_number() => Ok(Plan::constant(number.as_double().map_or(Value::Null, Value::Double))),
-        Some(Value::Null) => Ok(Plan { ty: shared.clone(), step: Step::Constant(Arc::new(Column::empty(&shared, 1, State::Null))) }),
+        Some(number) if shared == Type::Double && plan.ty.is_number() => {
+            Ok(Plan::constant(number.as_double().map_or(Value::Null, Value::Double)))
+        }
+        Some(Value::Null) => Ok(Plan {
+            ty: shared.clone(),
+            step: Step::Constant(Arc::new(Column::empty(&shared, 1, State::Null))),
+        }),
         _ if plan.ty.is_number() => Ok(plan),
         _ => converted(plan, tree, &shared),
     };

@@ -58,7 +58,10 @@ impl Operand {
 
     pub fn spread(self, rows: usize) -> Outcome {
         match self.mask {
-            0 => Outcome { column: Arc::new(Column::repeat(self.outcome.column.ty(), self.get(0), rows)), faults: Vec::new() },
+            0 => Outcome {
+                column: Arc::new(Column::repeat(self.outcome.column.ty(), self.get(0), rows)),
+                faults: Vec::new(),
+            },
             _ => self.outcome,
         }
     }
@@ -66,7 +69,10 @@ impl Operand {
 
 pub(super) fn evaluate(plan: &Plan, input: Input<'_>) -> Operand {
     let all = |plans: &[Plan]| plans.iter().map(|plan| evaluate(plan, input)).collect::<Vec<_>>();
-    let shared = |column: &Arc<Column>, mask| Operand { outcome: Outcome { column: column.clone(), faults: Vec::new() }, mask };
+    let shared = |column: &Arc<Column>, mask| Operand {
+        outcome: Outcome { column: column.clone(), faults: Vec::new() },
+        mask,
+    };
     let (ty, rows) = (&plan.ty, input.rows);
     match &plan.step {
         Step::Constant(column) => shared(column, 0),
@@ -80,7 +86,10 @@ pub(super) fn evaluate(plan: &Plan, input: Input<'_>) -> Operand {
             let (inner, mut faults) = (evaluate(inner, input), Vec::new());
             let column = convert::column(&inner.outcome.column, ty, &mut faults);
             let own = Operand { mask: inner.mask, ..Operand::rows(column, faults) };
-            Operand { outcome: Outcome { faults: first_faults(&[&inner, &own]), ..own.outcome }, mask: own.mask }
+            Operand {
+                outcome: Outcome { faults: first_faults(&[&inner, &own]), ..own.outcome },
+                mask: own.mask,
+            }
         }
         Step::Call(function, args) => call(function, &all(args), ty, input),
         Step::Operate(operator, sides) => {
@@ -100,8 +109,11 @@ pub(super) fn evaluate(plan: &Plan, input: Input<'_>) -> Operand {
         }
         Step::Coalesce(options) => {
             let options = all(options);
-            let settles = |option: &Operand, row| option.state(row).has_value() || option.fault(row).is_some();
-            choose(&options, ty, rows, |row| options.iter().position(|option| settles(option, row)).unwrap_or(options.len() - 1))
+            let settles =
+                |option: &Operand, row| option.state(row).has_value() || option.fault(row).is_some();
+            choose(&options, ty, rows, |row| {
+                options.iter().position(|option| settles(option, row)).unwrap_or(options.len() - 1)
+            })
         }
         Step::Try(options) => {
             let options = all(&**options);
@@ -124,7 +136,8 @@ pub(super) fn evaluate(plan: &Plan, input: Input<'_>) -> Operand {
 
 /// Each row's first fault among `operands`.
 fn first_faults(operands: &[&Operand]) -> Vec<Fault> {
-    let mut faults: Vec<Fault> = operands.iter().flat_map(|operand| operand.outcome.faults.iter().cloned()).collect();
+    let mut faults: Vec<Fault> =
+        operands.iter().flat_map(|operand| operand.outcome.faults.iter().cloned()).collect();
     faults.sort_by_key(|fault| fault.row);
     faults.dedup_by_key(|fault| fault.row);
     faults
@@ -132,7 +145,12 @@ fn first_faults(operands: &[&Operand]) -> Vec<Fault> {
 
 /// Builds a column from `operands` with `push`, which adds one cell or fails.
 #[inline]
-fn each_row(operands: &[Operand], ty: &Type, rows: usize, mut push: impl FnMut(usize, &mut Column) -> Result<(), String>) -> Operand {
+fn each_row(
+    operands: &[Operand],
+    ty: &Type,
+    rows: usize,
+    mut push: impl FnMut(usize, &mut Column) -> Result<(), String>,
+) -> Operand {
     let (mut column, mut faults) = (Column::with_capacity(ty, rows), Vec::new());
     for row in 0..rows {
         if let Err(reason) = push(row, &mut column) {
@@ -169,7 +187,10 @@ fn choose(options: &[Operand], ty: &Type, rows: usize, choice: impl Fn(usize) ->
         }
     };
     let picks: Vec<Pick> = (0..rows).map(pick).collect();
-    let sources: Vec<_> = options.iter().map(|option| Some(&*option.outcome.column).filter(|column| column.ty() == ty)).collect();
+    let sources: Vec<_> = options
+        .iter()
+        .map(|option| Some(&*option.outcome.column).filter(|column| column.ty() == ty))
+        .collect();
     let mut column = Column::gather(ty, &sources, &picks);
     faults.iter().for_each(|fault| column.set_state(fault.row, State::Null));
     Operand::rows(column, faults)
@@ -181,7 +202,8 @@ fn call(function: &Function, args: &[Operand], ty: &Type, input: Input<'_>) -> O
     let mut values = vec![Value::Null; args.len()];
     let joins = matches!(function.body, Body::Joins(_));
     let read: Vec<&Operand> = args.iter().filter(|arg| arg.mask != 0).collect();
-    let may_skip = joins && read.iter().any(|arg| arg.outcome.column.states().iter().any(|state| !state.has_value()));
+    let may_skip =
+        joins && read.iter().any(|arg| arg.outcome.column.states().iter().any(|state| !state.has_value()));
     let nulls_in = |row| read.iter().filter(|arg| !arg.state(row).has_value()).count();
     let mut result = each_row(args, ty, input.rows, |row, column| {
         // Separators alone make no value.

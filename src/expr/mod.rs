@@ -88,7 +88,9 @@ impl Expression {
     pub fn evaluate(&self, input: Input<'_>) -> Outcome {
         let mut outcome = eval::evaluate(&self.plan, input).spread(input.rows);
         let read: Vec<&Column> = self.reads.iter().map(|path| input.column(path)).collect();
-        if matches!(self.plan.step, check::Step::Field(_)) || !read.iter().any(|column| column.any(State::Absent)) {
+        if matches!(self.plan.step, check::Step::Field(_))
+            || !read.iter().any(|column| column.any(State::Absent))
+        {
             return outcome;
         }
         let absent_in = |row| read.iter().filter(|column| !column.state(row).is_provided()).count();

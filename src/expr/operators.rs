@@ -23,8 +23,17 @@ pub enum Operator {
 use Operator::*;
 
 const SYMBOLS: [(&str, Operator); 11] = [
-    ("+", Add), ("-", Subtract), ("*", Multiply), ("/", Divide), ("%", Remainder), ("==", Equal),
-    ("!=", Unequal), ("<", Less), ("<=", AtMost), (">", Greater), (">=", AtLeast),
+    ("+", Add),
+    ("-", Subtract),
+    ("*", Multiply),
+    ("/", Divide),
+    ("%", Remainder),
+    ("==", Equal),
+    ("!=", Unequal),
+    ("<", Less),
+    ("<=", AtMost),
+    (">", Greater),
+    (">=", AtLeast),
 ];
 
 impl fmt::Display for Operator {
@@ -55,7 +64,12 @@ impl Operator {
 
     /// `scratch` holds the result when that is new text.
     #[inline]
-    pub fn apply<'a>(self, left: Value<'a>, right: Value<'a>, scratch: &'a mut String) -> Result<Value<'a>, String> {
+    pub fn apply<'a>(
+        self,
+        left: Value<'a>,
+        right: Value<'a>,
+        scratch: &'a mut String,
+    ) -> Result<Value<'a>, String> {
         let ordered = |test: fn(Ordering) -> bool| Ok(Value::Boolean(left.compare(right).is_some_and(test)));
         match (self, left, right) {
             (Equal, ..) => Ok(Value::Boolean(left.same(right))),
@@ -116,7 +130,9 @@ impl Operator {
 pub fn item<'a>(container: Value<'a>, index: Value<'_>) -> Value<'a> {
     let found = match (container, index) {
         (Value::List(list), Value::Int(index)) => return list.at(index),
-        (Value::Json(text), Value::Text(key)) => json::children(text).into_iter().rfind(|(name, _)| name.as_deref() == Some(key)),
+        (Value::Json(text), Value::Text(key)) => {
+            json::children(text).into_iter().rfind(|(name, _)| name.as_deref() == Some(key))
+        }
         (Value::Json(text), Value::Int(index)) if text.starts_with('[') => {
             let (mut items, steps) = (json::children(text).into_iter(), index.unsigned_abs() as usize);
             if index < 0 { items.nth_back(steps - 1) } else { items.nth(steps) }

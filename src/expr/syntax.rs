@@ -75,7 +75,8 @@ pub fn reference(name: &str) -> String {
 }
 
 const SYMBOLS: [&str; 24] = [
-    "==", "!=", "<=", ">=", "&&", "||", "<", ">", "+", "-", "*", "/", "%", "!", "?", ":", "(", ")", "[", "]", "{", "}", ",", ".",
+    "==", "!=", "<=", ">=", "&&", "||", "<", ">", "+", "-", "*", "/", "%", "!", "?", ":", "(", ")", "[", "]",
+    "{", "}", ",", ".",
 ];
 
 fn tokens(text: &str) -> Result<Vec<(Token, Range<usize>)>, Mistake> {
@@ -149,7 +150,9 @@ pub fn parse(text: &str) -> Result<Tree, Mistake> {
     let tree = parser.expression()?;
     match parser.take() {
         (Token::End, _) => Ok(tree),
-        (Token::Name(word), span) if word.eq_ignore_ascii_case("and") => Err(Mistake::new(span, "write `&&`")),
+        (Token::Name(word), span) if word.eq_ignore_ascii_case("and") => {
+            Err(Mistake::new(span, "write `&&`"))
+        }
         (Token::Name(word), span) if word.eq_ignore_ascii_case("or") => Err(Mistake::new(span, "write `||`")),
         (_, span) => Err(Mistake::new(span, "expected an operator, or the end")),
     }
@@ -162,7 +165,8 @@ struct Parser {
 }
 
 /// From the loosest binding to the tightest.
-const INFIX: [&[&str]; 6] = [&["||"], &["&&"], &["==", "!="], &["<", "<=", ">", ">="], &["+", "-"], &["*", "/", "%"]];
+const INFIX: [&[&str]; 6] =
+    [&["||"], &["&&"], &["==", "!="], &["<", "<=", ">", ">="], &["+", "-"], &["*", "/", "%"]];
 
 impl Parser {
     fn take(&mut self) -> (Token, Range<usize>) {
@@ -212,7 +216,9 @@ impl Parser {
 
     fn infix(&mut self, level: usize) -> Result<Tree, Mistake> {
         let mut left = self.prefix()?;
-        while let Some((tighter, operator)) = (level..INFIX.len()).find_map(|at| Some((at + 1, self.symbol(INFIX[at])?))) {
+        while let Some((tighter, operator)) =
+            (level..INFIX.len()).find_map(|at| Some((at + 1, self.symbol(INFIX[at])?)))
+        {
             let right = self.infix(tighter)?;
             left = self.since(left.span.start, Shape::Infix(operator, Box::new([left, right])))?;
         }
@@ -224,7 +230,9 @@ impl Parser {
         if let Some(operator) = self.symbol(&["!", "-"]) {
             let operand = self.nested(Self::prefix)?;
             return match operand.shape {
-                Shape::Number(digits) if operator == "-" && !digits.starts_with('-') => self.since(start, Shape::Number(format!("-{digits}"))),
+                Shape::Number(digits) if operator == "-" && !digits.starts_with('-') => {
+                    self.since(start, Shape::Number(format!("-{digits}")))
+                }
                 _ => self.since(start, Shape::Prefix(operator, Box::new(operand))),
             };
         }
@@ -233,7 +241,10 @@ impl Parser {
             let shape = if opening == "." {
                 let name = self.name()?;
                 if self.symbol(&["("]).is_some() {
-                    return Err(Mistake::new(name.span, format!("write `{}(value)`; functions come first", name.text)));
+                    return Err(Mistake::new(
+                        name.span,
+                        format!("write `{}(value)`; functions come first", name.text),
+                    ));
                 }
                 Shape::Member(Box::new(tree), name)
             } else {
@@ -261,7 +272,9 @@ impl Parser {
             Token::Text(text) => Shape::Text(text),
             Token::Name(word) if word == "null" => Shape::Null,
             Token::Name(word) if word == "true" || word == "false" => Shape::Boolean(word == "true"),
-            Token::Name(text) if self.symbol(&["("]).is_some() => Shape::Call(Name { text, span }, self.items(")", Self::expression)?),
+            Token::Name(text) if self.symbol(&["("]).is_some() => {
+                Shape::Call(Name { text, span }, self.items(")", Self::expression)?)
+            }
             Token::Name(name) | Token::Quoted(name) => Shape::Field(name),
             Token::Symbol("[") => Shape::List(self.items("]", Self::expression)?),
             Token::Symbol("{") => Shape::Object(self.items("}", |parser| {
@@ -273,12 +286,18 @@ impl Parser {
                 let inner = self.expression()?;
                 return self.expect(")").map(|()| inner);
             }
-            Token::Symbol(_) | Token::End => return Err(Mistake::new(span, "expected a field, a value or a function")),
+            Token::Symbol(_) | Token::End => {
+                return Err(Mistake::new(span, "expected a field, a value or a function"));
+            }
         };
         self.since(start, shape)
     }
 
-    fn items<T>(&mut self, close: &str, item: impl Fn(&mut Self) -> Result<T, Mistake>) -> Result<Vec<T>, Mistake> {
+    fn items<T>(
+        &mut self,
+        close: &str,
+        item: impl Fn(&mut Self) -> Result<T, Mistake>,
+    ) -> Result<Vec<T>, Mistake> {
         let mut items = Vec::new();
         while self.symbol(&[close]).is_none() {
             items.push(item(self)?);
@@ -294,7 +313,9 @@ impl Parser {
 pub fn references(tree: &Tree, found: &mut Vec<(Vec<String>, Range<usize>)>) -> Option<Vec<String>> {
     let (path, span) = match &tree.shape {
         Shape::Field(name) => (vec![name.clone()], &tree.span),
-        Shape::Member(object, name) => ([references(object, found)?, vec![name.text.clone()]].concat(), &name.span),
+        Shape::Member(object, name) => {
+            ([references(object, found)?, vec![name.text.clone()]].concat(), &name.span)
+        }
         Shape::Index(pair) => {
             references(&pair[1], found);
             return references(&pair[0], found);

@@ -110,7 +110,8 @@ impl Evidence {
     pub fn observe_string(&mut self, text: &str) {
         let text = spelling::trimmed(text);
         if !self.has(NOT_DATE) && !spelling::is_missing(text) {
-            self.flags |= VALUE | NOT_BOOLEAN | NOT_NUMBER | if self.observe_date(text) { 0 } else { NOT_DATE };
+            self.flags |=
+                VALUE | NOT_BOOLEAN | NOT_NUMBER | if self.observe_date(text) { 0 } else { NOT_DATE };
         }
     }
 
@@ -226,6 +227,8 @@ impl Evidence {
 
 fn is_code(plain: &str) -> bool {
     let digits = plain.trim_start_matches('-');
-    let too_long = digits.len() > 18 && digits.bytes().all(|byte| byte.is_ascii_digit()) && plain.parse::<i64>().is_err();
+    let too_long = digits.len() > 18
+        && digits.bytes().all(|byte| byte.is_ascii_digit())
+        && plain.parse::<i64>().is_err();
     too_long || matches!(digits.as_bytes(), [b'0', b'0'..=b'9', ..])
 }

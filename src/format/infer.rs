@@ -50,14 +50,17 @@ impl Profile {
     /// The columns of a header, before any row.
     pub fn of_layout(layout: &Layout) -> Self {
         let Layout::Delimited(layout) = layout else { return Self::default() };
-        let column = |(at, name): (usize, &String)| (name.clone(), Self { kinds: TEXT, seen: (!layout.is_unnamed(at)).into(), ..Self::default() });
+        let column = |(at, name): (usize, &String)| {
+            (name.clone(), Self { kinds: TEXT, seen: (!layout.is_unnamed(at)).into(), ..Self::default() })
+        };
         Self { members: layout.names.iter().enumerate().map(column).collect(), ..Self::default() }
     }
 
     pub fn of_rows(layout: &Layout, rows: &Rows) -> Self {
         let mut profile = Self::of_layout(layout);
         if let Layout::Delimited(layout) = layout {
-            let fitting: Vec<_> = (0..rows.len()).filter(|&row| !rows.cells.is_wider_than(row, layout.names.len())).collect();
+            let fitting: Vec<_> =
+                (0..rows.len()).filter(|&row| !rows.cells.is_wider_than(row, layout.names.len())).collect();
             for (column, member) in profile.members.values_mut().enumerate() {
                 let mut cells = fitting.iter().map(|&row| rows.cells.get(row, column)).peekable();
                 while cells.next_if(|cell| cell.trim().is_empty()).is_some() {}
@@ -68,7 +71,8 @@ impl Profile {
             }
             return Self { seen: rows.len() as u64, ..profile };
         }
-        let records = || (0..rows.len()).map(|row| rows.raw(row)).filter(|raw| raw.trim_start().starts_with('{'));
+        let records =
+            || (0..rows.len()).map(|row| rows.raw(row)).filter(|raw| raw.trim_start().starts_with('{'));
         let observe = |profile: &mut Self, raw: &str| {
             let mut jiter = Jiter::new(raw.as_bytes());
             profile.observe(&mut jiter, 0).and_then(|()| jiter.finish()).is_ok()
@@ -123,7 +127,8 @@ impl Profile {
             }
             peek => {
                 self.kinds |= NUMBER;
-                self.numbers.observe_plain(str::from_utf8(jiter.known_number_bytes(peek)?).unwrap_or_default());
+                self.numbers
+                    .observe_plain(str::from_utf8(jiter.known_number_bytes(peek)?).unwrap_or_default());
             }
         }
         Ok(())
@@ -142,7 +147,10 @@ impl Profile {
         self.kinds |= other.kinds;
         self.seen += other.seen;
         for (key, member) in other.members {
-            self.member(&key).into_iter().zip([member]).for_each(|(at, member)| self.members[at].merge(member));
+            self.member(&key)
+                .into_iter()
+                .zip([member])
+                .for_each(|(at, member)| self.members[at].merge(member));
         }
         self.too_many_members |= other.too_many_members;
         if let Some(items) = other.items {
@@ -152,27 +160,44 @@ impl Profile {
 
     /// Adds the profile of another file, whose headers may differ from these in case alone.
     pub fn merge_file(&mut self, mut other: Self) {
-        let spelled: IndexMap<_, _> = self.members.keys().map(|key| (key.to_lowercase(), key.clone())).collect();
+        let spelled: IndexMap<_, _> =
+            self.members.keys().map(|key| (key.to_lowercase(), key.clone())).collect();
         let own: HashSet<_> = other.members.keys().cloned().collect();
-        let respell = |key: String| spelled.get(&key.to_lowercase()).filter(|known| !own.contains(*known)).cloned().unwrap_or(key);
+        let respell = |key: String| {
+            spelled.get(&key.to_lowercase()).filter(|known| !own.contains(*known)).cloned().unwrap_or(key)
+        };
         other.members = other.members.into_iter().map(|(key, member)| (respell(key), member)).collect();
         self.merge(other);
     }
 
     pub fn conclude(&self) -> Result<Inferred> {
         if self.too_many_members {
-            return Err(Error::input(format!("the rows have more than {} different keys", words::grouped(limits::FIELDS as u64))));
+            return Err(Error::input(format!(
+                "the rows have more than {} different keys",
+                words::grouped(limits::FIELDS as u64)
+            )));
         }
         let fields = self.fields(Evidence::shared_mark(self.members.values().map(|member| &member.texts)));
-        let as_text = || fields.iter().filter(|field| field.ty == Type::String).filter_map(|field| Some((field, self.members.get(field.label())?)));
-        let undecided = as_text().filter_map(|(field, member)| Some((field.name.clone(), member.texts.undecided_date()?))).collect();
-        let coded = as_text().filter(|(_, member)| member.texts.is_coded() || member.numbers.is_coded()).map(|(field, _)| field.name.clone()).collect();
+        let as_text = || {
+            fields
+                .iter()
+                .filter(|field| field.ty == Type::String)
+                .filter_map(|field| Some((field, self.members.get(field.label())?)))
+        };
+        let undecided = as_text()
+            .filter_map(|(field, member)| Some((field.name.clone(), member.texts.undecided_date()?)))
+            .collect();
+        let coded = as_text()
+            .filter(|(_, member)| member.texts.is_coded() || member.numbers.is_coded())
+            .map(|(field, _)| field.name.clone())
+            .collect();
         Ok(Inferred { fields, rows: self.seen, undecided, coded })
     }
 
     fn fields(&self, shared_mark: Option<Mark>) -> Vec<Field> {
         // A key that is a good name keeps it, whatever another key would be turned into.
-        let mut taken: HashSet<String> = self.members.keys().filter(|key| names::is_identifier(key)).cloned().collect();
+        let mut taken: HashSet<String> =
+            self.members.keys().filter(|key| names::is_identifier(key)).cloned().collect();
         let field = |(key, member): (&String, &Self)| {
             let (ty, format) = member.verdict(shared_mark);
             let mut field = Field { format: format.map(String::from), ..Field::new(key, ty) };
@@ -192,7 +217,8 @@ impl Profile {
             NUMBER => self.numbers.verdict(None),
             BOOLEAN => (Type::Boolean, None),
             LIST => {
-                let (item, format) = self.items.as_ref().map_or((Type::Json, None), |items| items.verdict(None));
+                let (item, format) =
+                    self.items.as_ref().map_or((Type::Json, None), |items| items.verdict(None));
                 (Type::list(item), format)
             }
             OBJECT if !self.is_dictionary() => (Type::Object(self.fields(None).into()), None),
@@ -201,7 +227,8 @@ impl Profile {
     }
 
     fn is_dictionary(&self) -> bool {
-        let (keys, values) = (self.members.len(), self.members.values().map(|member| member.seen).sum::<u64>());
+        let (keys, values) =
+            (self.members.len(), self.members.values().map(|member| member.seen).sum::<u64>());
         keys == 0 || self.too_many_members || (keys > DICTIONARY_KEYS && values * 5 < self.seen * keys as u64)
     }
 }

@@ -27,10 +27,19 @@ pub type Open<'a> = &'a dyn Fn() -> Result<Box<dyn Read + Send>>;
 /// encoding that the whole file suggests.
 ///
 /// `known` are the source's fields, which help to find the header or the records.
-pub fn with_reader<T>(open: Open<'_>, name: &str, options: &Options, known: &[Field], mut read: impl FnMut(Reader) -> Result<T>) -> Result<T> {
-    let mut attempt = |encoding| Reader::new(Text::new(open()?, encoding), name, options, known).and_then(&mut read);
+pub fn with_reader<T>(
+    open: Open<'_>,
+    name: &str,
+    options: &Options,
+    known: &[Field],
+    mut read: impl FnMut(Reader) -> Result<T>,
+) -> Result<T> {
+    let mut attempt =
+        |encoding| Reader::new(Text::new(open()?, encoding), name, options, known).and_then(&mut read);
     match attempt(options.encoding.unwrap_or(encoding_rs::UTF_8)) {
-        Err(error) if error.kind == Kind::Encoding && options.encoding.is_none() => attempt(text::guess_encoding(open()?)?),
+        Err(error) if error.kind == Kind::Encoding && options.encoding.is_none() => {
+            attempt(text::guess_encoding(open()?)?)
+        }
         outcome => outcome,
     }
 }
@@ -101,7 +110,9 @@ impl Layout {
     pub fn split(&self, mut chunk: Chunk) -> Rows {
         let (spans, cells) = match self {
             Self::Delimited(layout) => layout.split(&chunk.text),
-            Self::Json(_) => (chunk.spans.take().unwrap_or_else(|| json::lines(&chunk.text)), csv::Cells::default()),
+            Self::Json(_) => {
+                (chunk.spans.take().unwrap_or_else(|| json::lines(&chunk.text)), csv::Cells::default())
+            }
         };
         Rows { chunk, spans, cells }
     }
@@ -163,8 +174,15 @@ impl Decoder {
     /// Only the `wanted` part of the `declared` fields is converted.
     pub fn new(layout: Arc<Layout>, declared: &[Field], wanted: Arc<[Field]>, options: &Options) -> Self {
         let binding = match &*layout {
-            Layout::Delimited(layout) => Binding::Delimited(csv::Binding::new(layout, declared, &wanted, options)),
-            Layout::Json(_) => Binding::Json(crate::data::json::Reader::of_fields(declared, &wanted, options.zone.as_ref(), "")),
+            Layout::Delimited(layout) => {
+                Binding::Delimited(csv::Binding::new(layout, declared, &wanted, options))
+            }
+            Layout::Json(_) => Binding::Json(crate::data::json::Reader::of_fields(
+                declared,
+                &wanted,
+                options.zone.as_ref(),
+                "",
+            )),
         };
         Self { layout, wanted, binding }
     }
@@ -182,7 +200,12 @@ impl Decoder {
             Binding::Delimited(binding) => binding.decode(&rows.cells, rows.len(), &self.wanted),
             Binding::Json(reader) => json::decode(reader, rows, &self.wanted),
         };
-        Fault::of_required(&self.wanted, &decoded.columns, &[State::Null, State::Absent], &mut decoded.faults);
+        Fault::of_required(
+            &self.wanted,
+            &decoded.columns,
+            &[State::Null, State::Absent],
+            &mut decoded.faults,
+        );
         decoded
     }
 }

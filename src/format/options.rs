@@ -9,14 +9,39 @@ use crate::{
 };
 
 pub const SETTINGS: &[Setting] = &[
-    Setting { check: |text| Format::parse(text).map(drop), ..Setting::new("format", "Format", "csv, json or jsonl") },
-    Setting { check: |text| encoding(text).map(drop), ..Setting::new("encoding", "Encoding", "such as utf-8, windows-1252 or utf-16le") },
-    Setting { check: |text| character(text).map(drop), ..Setting::new("delimiter", "Delimiter", "one character, or tab") },
-    Setting { check: |text| quote(text).map(drop), ..Setting::new("quote", "Quote", "one character, or none") },
-    Setting { check: |text| Header::parse(text).map(drop), ..Setting::new("header", "Header", "the line that it is on, or false for none") },
-    Setting::new("record-path", "Record path", "the keys down to the array of records, such as data.items, or . for the top"),
-    Setting { check: |text| time::zone(text).map(drop), ..Setting::new("timezone", "Time zone", "of times with no offset; UTC unless set") },
-    Setting { check: |text| empty(text).map(drop), ..Setting::new("empty", "Empty cells", "null withdraws an earlier value; absent leaves it") },
+    Setting {
+        check: |text| Format::parse(text).map(drop),
+        ..Setting::new("format", "Format", "csv, json or jsonl")
+    },
+    Setting {
+        check: |text| encoding(text).map(drop),
+        ..Setting::new("encoding", "Encoding", "such as utf-8, windows-1252 or utf-16le")
+    },
+    Setting {
+        check: |text| character(text).map(drop),
+        ..Setting::new("delimiter", "Delimiter", "one character, or tab")
+    },
+    Setting {
+        check: |text| quote(text).map(drop),
+        ..Setting::new("quote", "Quote", "one character, or none")
+    },
+    Setting {
+        check: |text| Header::parse(text).map(drop),
+        ..Setting::new("header", "Header", "the line that it is on, or false for none")
+    },
+    Setting::new(
+        "record-path",
+        "Record path",
+        "the keys down to the array of records, such as data.items, or . for the top",
+    ),
+    Setting {
+        check: |text| time::zone(text).map(drop),
+        ..Setting::new("timezone", "Time zone", "of times with no offset; UTC unless set")
+    },
+    Setting {
+        check: |text| empty(text).map(drop),
+        ..Setting::new("empty", "Empty cells", "null withdraws an earlier value; absent leaves it")
+    },
 ];
 
 #[derive(Clone, Debug)]
@@ -33,7 +58,11 @@ pub struct Options {
 
 impl Options {
     pub fn from_settings(settings: &Settings) -> Result<Self, String> {
-        fn get<T>(settings: &Settings, key: &str, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>, String> {
+        fn get<T>(
+            settings: &Settings,
+            key: &str,
+            parse: fn(&str) -> Result<T, String>,
+        ) -> Result<Option<T>, String> {
             settings.get(key).map(parse).transpose().map_err(|why| format!("`{key}`: {why}"))
         }
         let keys = |path: &str| path.split('.').filter(|key| !key.is_empty()).map(String::from).collect();
@@ -70,10 +99,16 @@ impl Format {
     /// The content decides, because names lie. The name only settles what the content leaves open.
     pub fn of(name: &str, head: &str) -> Self {
         let extension = name.rsplit('.').next().unwrap_or_default().to_lowercase();
-        let opens = |bracket, then: &[char]| head.strip_prefix(bracket).is_some_and(|rest: &str| rest.trim_start().starts_with(then));
+        let opens = |bracket, then: &[char]| {
+            head.strip_prefix(bracket).is_some_and(|rest: &str| rest.trim_start().starts_with(then))
+        };
         match extension.as_str() {
             "jsonl" | "ndjson" if !opens('[', &['{']) && !opens('{', &['"']) => Self::JsonLines,
-            "jsonl" | "ndjson" if head.lines().next().is_some_and(|line| line.starts_with('{') && line.trim().len() > 1) => Self::JsonLines,
+            "jsonl" | "ndjson"
+                if head.lines().next().is_some_and(|line| line.starts_with('{') && line.trim().len() > 1) =>
+            {
+                Self::JsonLines
+            }
             "json" => Self::Json,
             _ if opens('{', &['"', '}']) || opens('[', &['{', ']']) => Self::Json,
             _ => Self::Csv,

@@ -47,13 +47,23 @@ pub fn line_breaks(text: &str) -> u64 {
 /// Where the last whole line within `range` ends. A CR at the very end may be half of a CRLF.
 pub fn last_line_end(bytes: &[u8], range: std::ops::Range<usize>) -> Option<usize> {
     let breaks = memchr::memchr2_iter(b'\n', b'\r', &bytes[range.clone()]).rev().map(|at| range.start + at);
-    breaks.into_iter().find(|&at| bytes[at] == b'\n' || bytes.get(at + 1).is_some_and(|next| *next != b'\n')).map(|at| at + 1)
+    breaks
+        .into_iter()
+        .find(|&at| bytes[at] == b'\n' || bytes.get(at + 1).is_some_and(|next| *next != b'\n'))
+        .map(|at| at + 1)
 }
 
 impl Text {
     /// A byte-order mark overrides `encoding`.
     pub fn new(input: Box<dyn Read + Send>, encoding: &'static Encoding) -> Self {
-        Self { input, decoder: encoding.new_decoder(), raw: Vec::new(), buffer: String::new(), ended: false, line: 1 }
+        Self {
+            input,
+            decoder: encoding.new_decoder(),
+            raw: Vec::new(),
+            buffer: String::new(),
+            ended: false,
+            line: 1,
+        }
     }
 
     pub fn encoding(&self) -> &'static Encoding {
@@ -79,10 +89,12 @@ impl Text {
             self.ended = read_some(&mut self.input, &mut self.raw)?;
             let most = self.decoder.max_utf8_buffer_length_without_replacement(self.raw.len());
             self.buffer.reserve(most.expect("one read is small"));
-            let (result, _) = self.decoder.decode_to_string_without_replacement(&self.raw, &mut self.buffer, self.ended);
+            let (result, _) =
+                self.decoder.decode_to_string_without_replacement(&self.raw, &mut self.buffer, self.ended);
             if result != DecoderResult::InputEmpty {
                 let (line, name) = (self.line_at(self.buffer.len()), self.encoding().name());
-                return Err(Error::new(Kind::Encoding, format!("line {line} is not valid {name}")).hint("set the collection's `encoding`"));
+                return Err(Error::new(Kind::Encoding, format!("line {line} is not valid {name}"))
+                    .hint("set the collection's `encoding`"));
             }
         }
         Ok(())
@@ -92,7 +104,11 @@ impl Text {
     ///
     /// `find` is told whether that is the end of the file. While it finds no whole row it is
     /// shown twice as much, up to the limit for a row.
-    pub fn cut(&mut self, mut bytes: usize, mut find: impl FnMut(&Self, &str, bool) -> Result<Option<usize>>) -> Result<Option<Chunk>> {
+    pub fn cut(
+        &mut self,
+        mut bytes: usize,
+        mut find: impl FnMut(&Self, &str, bool) -> Result<Option<usize>>,
+    ) -> Result<Option<Chunk>> {
         loop {
             self.fill(bytes)?;
             let window = &self.buffer[..self.buffer.floor_char_boundary(bytes)];
@@ -101,8 +117,13 @@ impl Text {
                 Some(end) if end > 0 => return Ok(Some(self.take(end))),
                 _ if last => return Ok(None),
                 _ if bytes > limits::ROW_BYTES => {
-                    let message = format!("the row on line {} is longer than {} MiB", self.line, limits::ROW_BYTES >> 20);
-                    return Err(Error::input(message).hint("look there for a quote or a bracket that is never closed"));
+                    let message = format!(
+                        "the row on line {} is longer than {} MiB",
+                        self.line,
+                        limits::ROW_BYTES >> 20
+                    );
+                    return Err(Error::input(message)
+                        .hint("look there for a quote or a bracket that is never closed"));
                 }
                 _ => bytes = (bytes * 2).min(limits::ROW_BYTES + 4),
             }

@@ -203,7 +203,9 @@ impl Pipeline {
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = Node> {
-        NodeKind::ALL.into_iter().flat_map(|kind| self.names(kind).into_iter().map(move |name| kind.named(name)))
+        NodeKind::ALL
+            .into_iter()
+            .flat_map(|kind| self.names(kind).into_iter().map(move |name| kind.named(name)))
     }
 
     pub fn get(&self, Node { kind, name }: &Node) -> Option<Definition> {
@@ -245,13 +247,22 @@ impl Pipeline {
     pub fn entity(&self, name: &str) -> Result<&Schema> {
         match self.schemas.get(name) {
             Some(schema) if schema.role == Role::Entity => Ok(schema),
-            Some(schema) => Err(Error::definition(format!("`{name}` is a {}, which stores no records", schema.role))),
-            None => Err(Error::definition(words::no_such("entity", name, self.with_role(Role::Entity).map(|(name, _)| name)))),
+            Some(schema) => {
+                Err(Error::definition(format!("`{name}` is a {}, which stores no records", schema.role)))
+            }
+            None => Err(Error::definition(words::no_such(
+                "entity",
+                name,
+                self.with_role(Role::Entity).map(|(name, _)| name),
+            ))),
         }
     }
 
     pub fn with_role(&self, role: Role) -> impl Iterator<Item = (&str, &Schema)> {
-        self.schemas.iter().filter(move |(_, schema)| schema.role == role).map(|(name, schema)| (name.as_str(), schema))
+        self.schemas
+            .iter()
+            .filter(move |(_, schema)| schema.role == role)
+            .map(|(name, schema)| (name.as_str(), schema))
     }
 }
 

@@ -99,7 +99,9 @@ pub fn mappings<'de, D: Deserializer<'de>>(deserializer: D) -> Result<IndexMap<S
     let mut mappings = IndexMap::new();
     for (target, value) in toml::Table::deserialize(deserializer)? {
         let flat: Vec<_> = match value {
-            toml::Value::Table(table) => table.into_iter().map(|(key, value)| (format!("{target}.{key}"), value)).collect(),
+            toml::Value::Table(table) => {
+                table.into_iter().map(|(key, value)| (format!("{target}.{key}"), value)).collect()
+            }
             other => vec![(target, other)],
         };
         for (target, value) in flat {

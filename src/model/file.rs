@@ -42,14 +42,23 @@ impl From<String> for Invalid {
 pub fn parse(text: &str) -> Result<Pipeline, Invalid> {
     let file: File = toml::from_str(text).map_err(|error| Invalid {
         message: with_suggestion(error.message()),
-        line: error.span().and_then(|span| text.get(..span.start)).map(|before| before.matches('\n').count() + 1),
+        line: error
+            .span()
+            .and_then(|span| text.get(..span.start))
+            .map(|before| before.matches('\n').count() + 1),
         span: error.span(),
     })?;
     let mut schemas = IndexMap::<String, Schema>::new();
-    for (role, all) in [(Role::Source, file.source), (Role::Canonical, file.canonical), (Role::Entity, file.entity)] {
+    for (role, all) in
+        [(Role::Source, file.source), (Role::Canonical, file.canonical), (Role::Entity, file.entity)]
+    {
         for (name, schema) in all {
             if let Some(other) = schemas.insert(name.clone(), Schema { role, ..schema }) {
-                return Err(format!("{role} `{name}` has the name of a {}; they share one namespace", other.role).into());
+                return Err(format!(
+                    "{role} `{name}` has the name of a {}; they share one namespace",
+                    other.role
+                )
+                .into());
             }
         }
     }
@@ -72,7 +81,8 @@ fn with_suggestion(message: &str) -> String {
 }
 
 pub fn print(pipeline: &Pipeline) -> String {
-    let mut all: Vec<_> = pipeline.nodes().filter_map(|node| Some((pipeline.get(&node)?, node.name))).collect();
+    let mut all: Vec<_> =
+        pipeline.nodes().filter_map(|node| Some((pipeline.get(&node)?, node.name))).collect();
     all.sort_by_key(|(definition, _)| match definition {
         Definition::Schema(schema) => (definition.kind() as u8, Some(schema.role)),
         _ => (definition.kind() as u8, None),
@@ -91,7 +101,9 @@ pub fn print_one(name: &str, definition: &Definition) -> String {
     let path = format!("{}.{}", definition.noun(), key(name));
     let (sections, values): (Vec<_>, Vec<_>) = table.iter().partition(|(_, value)| value.is_table());
     let own = (!values.is_empty()).then(|| section(&path, values));
-    let inner = sections.into_iter().filter_map(|(name, value)| Some(section(&format!("{path}.{name}"), value.as_table()?)));
+    let inner = sections
+        .into_iter()
+        .filter_map(|(name, value)| Some(section(&format!("{path}.{name}"), value.as_table()?)));
     own.into_iter().chain(inner).collect::<Vec<_>>().join("\n")
 }
 
@@ -121,7 +133,8 @@ fn suits_a_literal_block(text: &str) -> bool {
 }
 
 fn key(name: &str) -> String {
-    let bare = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    let bare =
+        !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
     // A JSON string is a TOML basic string, and is never spread over lines.
     if bare { name.into() } else { serde_json::Value::from(name).to_string() }
 }

@@ -8,11 +8,17 @@ use super::{Collection, Node, NodeKind, Pipeline, Transform};
 use crate::data::limits;
 
 impl Pipeline {
-    pub fn transforms_from<'a>(&'a self, schema: &'a str) -> impl Iterator<Item = (&'a String, &'a Transform)> {
+    pub fn transforms_from<'a>(
+        &'a self,
+        schema: &'a str,
+    ) -> impl Iterator<Item = (&'a String, &'a Transform)> {
         self.transforms.iter().filter(move |(_, transform)| transform.from == schema)
     }
 
-    pub fn collections_of<'a>(&'a self, system: &'a str) -> impl Iterator<Item = (&'a String, &'a Collection)> {
+    pub fn collections_of<'a>(
+        &'a self,
+        system: &'a str,
+    ) -> impl Iterator<Item = (&'a String, &'a Collection)> {
         self.collections.iter().filter(move |(_, collection)| collection.system == system)
     }
 
@@ -27,21 +33,6 @@ impl Pipeline {
         reached
     }
 
-    /// One way for rows to get to `schema`: a collection, and the transforms after it.
-    pub fn route_to(&self, schema: &str) -> Option<(String, Vec<String>)> {
-        let (collection, source) = self.collections.iter().find_map(|(name, collection)| {
-            let source = collection.source.as_deref()?;
-            self.downstream(source).contains(schema).then_some((name, source))
-        })?;
-        let (mut route, mut at) = (Vec::new(), source);
-        while at != schema && route.len() < limits::NESTING {
-            let (name, transform) = self.transforms_from(at).find(|(_, t)| self.downstream(&t.to).contains(schema))?;
-            route.push(name.clone());
-            at = &transform.to;
-        }
-        Some((collection.clone(), route))
-    }
-
     /// Refuses a cycle, and chains or fan-outs past the limits.
     pub fn check_shape(&self) -> Result<(), String> {
         let mut known = HashMap::new();
@@ -49,7 +40,12 @@ impl Pipeline {
     }
 
     /// How many routes start at `schema`, and the length of the longest.
-    fn measure<'a>(&'a self, schema: &'a str, path: &mut Vec<&'a str>, known: &mut HashMap<&'a str, (usize, usize)>) -> Result<(usize, usize), String> {
+    fn measure<'a>(
+        &'a self,
+        schema: &'a str,
+        path: &mut Vec<&'a str>,
+        known: &mut HashMap<&'a str, (usize, usize)>,
+    ) -> Result<(usize, usize), String> {
         if let Some(&size) = known.get(schema) {
             return Ok(size);
         }
@@ -80,7 +76,9 @@ impl Pipeline {
     /// What cannot stand without `node`, and so goes with it.
     pub fn dependents(&self, node: &Node) -> Vec<Node> {
         match node.kind {
-            NodeKind::System => self.collections_of(&node.name).map(|(name, _)| NodeKind::Collection.named(name)).collect(),
+            NodeKind::System => {
+                self.collections_of(&node.name).map(|(name, _)| NodeKind::Collection.named(name)).collect()
+            }
             NodeKind::Schema => {
                 let linked = self.transforms.iter().filter(|(_, t)| t.from == node.name || t.to == node.name);
                 linked.map(|(name, _)| NodeKind::Transform.named(name)).collect()
@@ -126,7 +124,10 @@ impl Pipeline {
             NodeKind::Transform => rekey(&mut self.transforms, from, to),
             NodeKind::Schema => {
                 rekey(&mut self.schemas, from, to);
-                self.collections.values_mut().filter_map(|collection| collection.source.as_mut()).for_each(follow);
+                self.collections
+                    .values_mut()
+                    .filter_map(|collection| collection.source.as_mut())
+                    .for_each(follow);
                 self.transforms.values_mut().flat_map(|t| [&mut t.from, &mut t.to]).for_each(follow);
             }
         }

@@ -78,7 +78,8 @@ impl Settings {
 impl Serialize for Settings {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().map(|(key, text)| {
-            let whole = text.parse().ok().filter(|int: &i64| int.to_string() == *text).map(toml::Value::Integer);
+            let whole =
+                text.parse().ok().filter(|int: &i64| int.to_string() == *text).map(toml::Value::Integer);
             let bare = whole.or_else(|| text.parse().ok().map(toml::Value::Boolean));
             (key, bare.unwrap_or_else(|| text.as_str().into()))
         }))
@@ -89,7 +90,9 @@ impl<'de> Deserialize<'de> for Settings {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let as_text = |(key, value): (String, toml::Value)| match value {
             toml::Value::String(text) => Ok((key, text)),
-            toml::Value::Array(_) | toml::Value::Table(_) => Err(D::Error::custom(format!("`{key}` takes one value"))),
+            toml::Value::Array(_) | toml::Value::Table(_) => {
+                Err(D::Error::custom(format!("`{key}` takes one value")))
+            }
             other => Ok((key, other.to_string())),
         };
         toml::Table::deserialize(deserializer)?.into_iter().map(as_text).collect::<Result<_, _>>().map(Self)

@@ -1,6 +1,10 @@
 //! Records as CSV or JSON Lines.
 
-use std::io::Write;
+use std::{
+    fs::File,
+    io::{self, Write},
+    path::Path,
+};
 
 use super::{Reading, Table};
 use crate::{
@@ -22,7 +26,7 @@ pub struct Exported {
 }
 
 impl Format {
-    pub fn of_extension(path: &std::path::Path) -> Option<Self> {
+    pub fn of_extension(path: &Path) -> Option<Self> {
         match path.extension()?.to_str()?.to_lowercase().as_str() {
             "csv" => Some(Self::Csv),
             "jsonl" | "ndjson" => Some(Self::JsonLines),
@@ -32,10 +36,17 @@ impl Format {
 }
 
 /// Unless it is `verbatim`, CSV gets a `'` before text that a spreadsheet would run as a formula.
-pub fn write(reading: &Reading, format: Format, verbatim: bool, out: &mut dyn Write, cancel: &Cancel) -> Result<Exported> {
+pub fn write(
+    reading: &Reading,
+    format: Format,
+    verbatim: bool,
+    out: &mut dyn Write,
+    cancel: &Cancel,
+) -> Result<Exported> {
     let mut exported = Exported::default();
     let mut put = |(text, records, guarded): (String, usize, u64)| {
-        exported = Exported { records: exported.records + records as u64, guarded: exported.guarded + guarded };
+        exported =
+            Exported { records: exported.records + records as u64, guarded: exported.guarded + guarded };
         out.write_all(text.as_bytes()).map_err(|cause| Error::io("cannot write the records", &cause))
     };
     if format == Format::Csv {
@@ -45,6 +56,26 @@ pub fn write(reading: &Reading, format: Format, verbatim: bool, out: &mut dyn Wr
     }
     reading.run(cancel, |table| render(table, format, verbatim), &mut put)?;
     Ok(exported)
+}
+
+/// Has `write` fill a file that takes the place of `path` only once it is whole.
+pub fn replace_file<T>(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
+    let failed = |cause: io::Error| Error::io(format!("cannot write {}", path.display()), &cause);
+    // A link is followed, and a device or a pipe is written to as it is.
+    let path = &path.canonicalize().unwrap_or_else(|_| path.into());
+    let existing = std::fs::metadata(path).ok();
+    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+        return write(&mut File::options().write(true).open(path).map_err(failed)?);
+    }
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut draft =
+        tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft)).map_err(failed)?;
+    existing
+        .into_iter()
+        .try_for_each(|metadata| draft.as_file().set_permissions(metadata.permissions()))
+        .map_err(failed)?;
+    let outcome = write(draft.as_file_mut())?;
+    draft.persist(path).map(|_| outcome).map_err(|refused| failed(refused.error))
 }
 
 fn render(table: &Table, format: Format, verbatim: bool) -> (String, usize, u64) {
@@ -66,10 +97,16 @@ fn render(table: &Table, format: Format, verbatim: bool) -> (String, usize, u64)
         return (out, table.rows, 0);
     }
     // One look at a whole column usually shows that none of its cells needs a look of its own.
-    let special = |column: &Column| column.texts().is_some_and(|texts| texts.joined().bytes().fold(false, |found, byte| found | is_special(byte)));
+    let special = |column: &Column| {
+        column
+            .texts()
+            .is_some_and(|texts| texts.joined().bytes().fold(false, |found, byte| found | is_special(byte)))
+    };
     let careful: Vec<bool> = table.columns.iter().map(|column| special(column)).collect();
     let mut csv = Csv { out, verbatim, guarded: 0 };
-    (0..table.rows).for_each(|row| csv.row(table.columns.iter().map(|column| column.get(row)).zip(careful.iter().copied())));
+    (0..table.rows).for_each(|row| {
+        csv.row(table.columns.iter().map(|column| column.get(row)).zip(careful.iter().copied()))
+    });
     (csv.out, table.rows, csv.guarded)
 }
 
@@ -108,7 +145,8 @@ impl Csv {
         }
         self.guarded += u64::from(guard);
         self.out.push_str(if guard { "\"'" } else { "\"" });
-        text.split_inclusive('"').for_each(|piece| self.out.extend([piece, if piece.ends_with('"') { "\"" } else { "" }]));
+        text.split_inclusive('"')
+            .for_each(|piece| self.out.extend([piece, if piece.ends_with('"') { "\"" } else { "" }]));
         self.out.push('"');
     }
 }
@@ -116,7 +154,11 @@ impl Csv {
 /// Phone numbers and handles start like formulas too, but cannot call or link to anything.
 #[inline]
 fn is_formula(text: &str) -> bool {
-    let calls = |rest: &[u8]| rest.iter().position(u8::is_ascii_alphabetic).is_some_and(|name| rest[name..].iter().any(|byte| b"(|!".contains(byte)));
+    let calls = |rest: &[u8]| {
+        rest.iter()
+            .position(u8::is_ascii_alphabetic)
+            .is_some_and(|name| rest[name..].iter().any(|byte| b"(|!".contains(byte)))
+    };
     match text.as_bytes().trim_ascii_start() {
         [b'=', _, ..] => true,
         [b'+' | b'-' | b'@', rest @ ..] => calls(rest),

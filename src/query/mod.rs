@@ -4,10 +4,12 @@ pub mod export;
 mod ranges;
 mod records;
 mod sort;
+mod table;
 mod view;
 
 use std::sync::Arc;
 
+pub use table::Table;
 pub use view::View;
 
 use self::records::{Entity, Folded};
@@ -28,38 +30,6 @@ pub struct Query {
     pub limit: Option<u64>,
 }
 
-/// Some records or rows, as a column for each field.
-#[derive(Clone, Debug, Default)]
-pub struct Table {
-    pub fields: Arc<[Field]>,
-    pub columns: Vec<Arc<Column>>,
-    pub rows: usize,
-}
-
-impl Table {
-    pub fn new(fields: Arc<[Field]>, columns: Vec<Arc<Column>>) -> Self {
-        Self { fields, rows: columns.first().map_or(0, |column| column.len()), columns }
-    }
-
-    pub fn empty(fields: Arc<[Field]>) -> Self {
-        let columns = fields.iter().map(|field| Arc::new(Column::new(&field.ty))).collect();
-        Self::new(fields, columns)
-    }
-
-    pub fn take(&self, rows: &[u32]) -> Self {
-        Self { fields: self.fields.clone(), columns: self.columns.iter().map(|column| Arc::new(column.take(rows))).collect(), rows: rows.len() }
-    }
-
-    /// Adds some rows of a table with the same fields.
-    pub fn append(&mut self, other: &Self, rows: std::ops::Range<usize>) {
-        for (column, from) in self.columns.iter_mut().zip(&other.columns) {
-            let column = Arc::make_mut(column);
-            rows.clone().for_each(|row| column.push_from(from, row));
-        }
-        self.rows += rows.len();
-    }
-}
-
 /// A query that has been checked against an entity, at one moment.
 pub struct Reading {
     entity: Entity,
@@ -76,7 +46,13 @@ pub struct Reading {
 trait Ordered {
     /// `work` gets each run of records, or just a column of their keys, and the share of the
     /// whole that is done.
-    fn each<T: Send>(&self, range: &KeyRange, keys_only: bool, work: impl Fn(Table, f64) -> Result<T> + Sync, take: impl FnMut(T) -> Result<Flow>) -> Result<()>;
+    fn each<T: Send>(
+        &self,
+        range: &KeyRange,
+        keys_only: bool,
+        work: impl Fn(Table, f64) -> Result<T> + Sync,
+        take: impl FnMut(T) -> Result<Flow>,
+    ) -> Result<()>;
 }
 
 fn usage(option: &str, why: impl std::fmt::Display) -> Error {
@@ -85,7 +61,10 @@ fn usage(option: &str, why: impl std::fmt::Display) -> Error {
 
 /// A dotted path is a nested field, unless a field has that very name.
 fn field_expression(name: &str, fields: &[Field]) -> Result<(Field, Expression), String> {
-    let whole = fields.iter().find(|field| field.name == name).or_else(|| fields.iter().find(|field| field.label() == name));
+    let whole = fields
+        .iter()
+        .find(|field| field.name == name)
+        .or_else(|| fields.iter().find(|field| field.label() == name));
     let text = match whole {
         Some(field) => syntax::reference(&field.name),
         None => name.split('.').map(syntax::reference).collect::<Vec<_>>().join("."),
@@ -103,7 +82,10 @@ impl Query {
     pub fn check_filter(text: &str, fields: &[Field]) -> Result<Expression, Mistake> {
         let filter = Expression::compile(text, fields, Some(&Type::Boolean))?;
         match filter.reads_origin() {
-            true => Err(Mistake::new(0..text.len(), "a record has no one row or file; `meta.collections` says where it came from")),
+            true => Err(Mistake::new(
+                0..text.len(),
+                "a record has no one row or file; `meta.collections` says where it came from",
+            )),
             false => Ok(filter),
         }
     }
@@ -119,13 +101,29 @@ impl Reading {
         let all = &entity.fields;
         let filter = query.filter.as_deref().filter(|text| !text.trim().is_empty());
         let named = query.include.iter().filter(|name| **name != all[0].name).map(String::as_str);
-        let names: Vec<&str> = if query.include.is_empty() { entity.usual_fields().collect() } else { named.collect() };
-        let (fields, shown): (Vec<_>, Vec<_>) = [all[0].name.as_str()].into_iter().chain(names).map(|name| field_expression(name, all)).collect::<Result<_, _>>().map_err(|why| usage("include", why))?;
-        let order = query.order_by.as_deref().filter(|name| *name != all[0].name).map(|name| field_expression(name, all));
+        let names: Vec<&str> =
+            if query.include.is_empty() { entity.usual_fields().collect() } else { named.collect() };
+        let (fields, shown): (Vec<_>, Vec<_>) = [all[0].name.as_str()]
+            .into_iter()
+            .chain(names)
+            .map(|name| field_expression(name, all))
+            .collect::<Result<_, _>>()
+            .map_err(|why| usage("include", why))?;
+        let order = query
+            .order_by
+            .as_deref()
+            .filter(|name| *name != all[0].name)
+            .map(|name| field_expression(name, all));
         Ok(Self {
-            filter: filter.map(|text| Query::check_filter(text, all)).transpose().map_err(|mistake| usage("filter", mistake.message))?,
+            filter: filter
+                .map(|text| Query::check_filter(text, all))
+                .transpose()
+                .map_err(|mistake| usage("filter", mistake.message))?,
             order: order.transpose().map_err(|why| usage("order by", why))?.map(|(_, expression)| expression),
-            range: filter.and_then(|text| syntax::parse(text).ok()).map(|tree| ranges::of_filter(&tree)).unwrap_or_default(),
+            range: filter
+                .and_then(|text| syntax::parse(text).ok())
+                .map(|tree| ranges::of_filter(&tree))
+                .unwrap_or_default(),
             fields: fields.into(),
             descending: query.descending,
             limit: query.limit.unwrap_or(u64::MAX),
@@ -153,17 +151,30 @@ impl Reading {
 
     /// Has `render` turn runs of records into something, on all cores, and hands those to `take`
     /// in order.
-    pub fn run<T: Send>(&self, cancel: &Cancel, render: impl Fn(&Table) -> T + Sync, take: impl FnMut(T) -> Result<()>) -> Result<()> {
+    pub fn run<T: Send>(
+        &self,
+        cancel: &Cancel,
+        render: impl Fn(&Table) -> T + Sync,
+        take: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
         match self.order {
             Some(_) => self.run_over(&sort::Spill::of(self, cancel, &mut |_| {})?, cancel, render, take),
             None => self.run_over(self, cancel, render, take),
         }
     }
 
-    fn run_over<T: Send>(&self, records: &impl Ordered, cancel: &Cancel, render: impl Fn(&Table) -> T + Sync, mut take: impl FnMut(T) -> Result<()>) -> Result<()> {
+    fn run_over<T: Send>(
+        &self,
+        records: &impl Ordered,
+        cancel: &Cancel,
+        render: impl Fn(&Table) -> T + Sync,
+        mut take: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
         let (mut left, unlimited) = (self.limit, self.limit == u64::MAX);
         // Under a limit, only whoever takes the records knows where to stop.
-        let work = |table: Table, _| cancel.check().map(|()| if unlimited { Ok(render(&table)) } else { Err(table) });
+        let work = |table: Table, _| {
+            cancel.check().map(|()| if unlimited { Ok(render(&table)) } else { Err(table) })
+        };
         records.each(&KeyRange::default(), false, work, |rendered| {
             take(rendered.unwrap_or_else(|table| {
                 let rows: Vec<u32> = (0..left.min(table.rows as u64) as u32).collect();
@@ -191,7 +202,9 @@ impl Reading {
             let (keep, faults) = filter.test(Input { columns: &columns, rows: folded.len(), origin: None });
             if let Some(fault) = faults.first() {
                 let id = folded.columns(&[vec![0]])?[0].get(fault.row).to_string();
-                return Err(Error::input(format!("the filter fails on the record `{id}`")).caused_by(&fault.reason).hint("put the part that can fail in try(…)"));
+                return Err(Error::input(format!("the filter fails on the record `{id}`"))
+                    .caused_by(&fault.reason)
+                    .hint("put the part that can fail in try(…)"));
             }
             folded.retain(&keep);
         }
@@ -199,14 +212,26 @@ impl Reading {
     }
 
     fn evaluate(&self, folded: &Folded<'_>, expressions: &[&Expression]) -> Result<Vec<Arc<Column>>> {
-        let reads: Vec<_> = expressions.iter().flat_map(|expression| expression.reads().iter().cloned()).collect();
+        let reads: Vec<_> =
+            expressions.iter().flat_map(|expression| expression.reads().iter().cloned()).collect();
         let columns = folded.columns(&reads)?;
-        Ok(expressions.iter().map(|expression| expression.evaluate(Input { columns: &columns, rows: folded.len(), origin: None }).column).collect())
+        Ok(expressions
+            .iter()
+            .map(|expression| {
+                expression.evaluate(Input { columns: &columns, rows: folded.len(), origin: None }).column
+            })
+            .collect())
     }
 }
 
 impl Ordered for Reading {
-    fn each<T: Send>(&self, range: &KeyRange, keys_only: bool, work: impl Fn(Table, f64) -> Result<T> + Sync, take: impl FnMut(T) -> Result<Flow>) -> Result<()> {
+    fn each<T: Send>(
+        &self,
+        range: &KeyRange,
+        keys_only: bool,
+        work: impl Fn(Table, f64) -> Result<T> + Sync,
+        take: impl FnMut(T) -> Result<Flow>,
+    ) -> Result<()> {
         let shown: Vec<_> = self.shown.iter().take(if keys_only { 1 } else { usize::MAX }).collect();
         let part = |merged: Merged<'_>| {
             let mut folded = self.matching(&merged)?;

@@ -13,10 +13,17 @@ pub fn of_filter(filter: &Tree) -> KeyRange {
         (Shape::Infix("&&", _), [left, right]) => Some(of_filter(left).intersect(of_filter(right))),
         (Shape::Infix("||", _), [left, right]) => {
             let (left, right) = (of_filter(left), of_filter(right));
-            Some(KeyRange { start: left.start.min(right.start), end: left.end.zip(right.end).map(|(a, b)| a.max(b)) })
+            Some(KeyRange {
+                start: left.start.min(right.start),
+                end: left.end.zip(right.end).map(|(a, b)| a.max(b)),
+            })
         }
-        (Shape::Infix(operator, _), [left, right]) if is_id(left) => text(right).and_then(|id| compared(operator, id)),
-        (Shape::Infix("==", _), [left, right]) if is_id(right) => text(left).and_then(|id| compared("==", id)),
+        (Shape::Infix(operator, _), [left, right]) if is_id(left) => {
+            text(right).and_then(|id| compared(operator, id))
+        }
+        (Shape::Infix("==", _), [left, right]) if is_id(right) => {
+            text(left).and_then(|id| compared("==", id))
+        }
         (Shape::Call(name, _), [id, prefix]) if name.text == "startsWith" && is_id(id) => {
             text(prefix).map(|prefix| KeyRange { end: past_prefix(&prefix), start: prefix })
         }

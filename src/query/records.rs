@@ -19,7 +19,8 @@ use crate::{
 
 /// An entity's fields, from `id` to `meta`.
 pub fn readable_fields(schema: &Schema) -> Vec<Field> {
-    let meta = [("created", Type::DateTime), ("updated", Type::DateTime), ("collections", Type::list(Type::String))];
+    let meta =
+        [("created", Type::DateTime), ("updated", Type::DateTime), ("collections", Type::list(Type::String))];
     let mut fields = schema.all_fields();
     fields.push(Field::new(META, Type::Object(meta.map(|(name, ty)| Field::new(name, ty)).into())));
     fields
@@ -41,7 +42,10 @@ impl Entity {
         let (schema, numbers) = (catalog.pipeline.entity(name)?, catalog.entity_numbers(name)?);
         let fields = readable_fields(schema);
         let stored = &fields[1..fields.len() - 1];
-        let mut wanted = stored.iter().map(|field| Ok((numbers.field(&field.name)?, field.ty.clone()))).collect::<Result<Vec<_>>>()?;
+        let mut wanted = stored
+            .iter()
+            .map(|field| Ok((numbers.field(&field.name)?, field.ty.clone())))
+            .collect::<Result<Vec<_>>>()?;
         wanted.extend([CREATED, UPDATED].map(|number| (number, Type::DateTime)));
         let rule = |field: &Field| match (schema.persistence, &schema.merge_include) {
             (Persistence::Replace, _) => Rule::Last,
@@ -50,13 +54,18 @@ impl Entity {
         };
         let segments = snapshot.live_segments(numbers.number)?;
         let name_number = numbers.field(NAME)?;
-        let has_names = segments.values().any(|info| info.layout.iter().any(|(number, _)| *number == name_number));
+        let has_names =
+            segments.values().any(|info| info.layout.iter().any(|(number, _)| *number == name_number));
         Ok(Self {
             rules: stored.iter().map(rule).collect(),
             unused_name: !has_names && !schema.fields.iter().any(|field| field.name == NAME),
             preserves_timestamps: schema.preserve_metadata_timestamps,
             collections: catalog.collections.iter().map(|(name, number)| (*number, name.clone())).collect(),
-            scan: snapshot.scan(segments, snapshot.withdrawn(numbers.number)?.into_keys().collect(), &wanted)?,
+            scan: snapshot.scan(
+                segments,
+                snapshot.withdrawn(numbers.number)?.into_keys().collect(),
+                &wanted,
+            )?,
             fields,
         })
     }
@@ -108,7 +117,11 @@ impl<'a> Folded<'a> {
         let (fields, read) = (&self.entity.fields, reads.iter().map(|path| path[0]).collect::<BTreeSet<_>>());
         let column = |(at, field): (usize, &Field)| match at {
             _ if !read.contains(&at) || self.records.is_empty() => Ok(Column::new(&field.ty)),
-            0 => Ok(Column::gather(&field.ty, &self.merged.ids()?, &self.records.iter().map(|(any, _)| *any).collect::<Vec<_>>())),
+            0 => Ok(Column::gather(
+                &field.ty,
+                &self.merged.ids()?,
+                &self.records.iter().map(|(any, _)| *any).collect::<Vec<_>>(),
+            )),
             _ if at == fields.len() - 1 => self.meta(&field.ty),
             _ => self.field(at - 1, &field.ty, self.entity.rules[at - 1]),
         };
@@ -121,7 +134,9 @@ impl<'a> Folded<'a> {
 
     fn field(&self, wanted: usize, ty: &Type, rule: Rule) -> Result<Column> {
         let sources = self.merged.column(wanted)?;
-        let state = |(pick, _): &(Pick, u64)| sources[pick.source as usize].map_or(State::Absent, |column| column.state(pick.row as usize));
+        let state = |(pick, _): &(Pick, u64)| {
+            sources[pick.source as usize].map_or(State::Absent, |column| column.state(pick.row as usize))
+        };
         let pick = |(only, all): &(Pick, Range<u32>)| match all.is_empty() {
             true => *only,
             false => fold::choose(self.several(all), rule, state).map_or(Pick::NONE, |chosen| chosen.at.0),
@@ -130,7 +145,12 @@ impl<'a> Folded<'a> {
     }
 
     fn meta(&self, ty: &Type) -> Result<Column> {
-        let mapped = |at: usize, rule| self.entity.preserves_timestamps.then(|| self.field(self.entity.rules.len() + at, &Type::DateTime, rule)).transpose();
+        let mapped = |at: usize, rule| {
+            self.entity
+                .preserves_timestamps
+                .then(|| self.field(self.entity.rules.len() + at, &Type::DateTime, rule))
+                .transpose()
+        };
         let mapped = [mapped(0, Rule::First)?, mapped(1, Rule::Latest)?];
         let (mut meta, mut known, mut single) = (Column::new(ty), BTreeMap::new(), Vec::new());
         for (record, (only, all)) in self.records.iter().enumerate() {
@@ -138,10 +158,12 @@ impl<'a> Folded<'a> {
             self.merged.arrange(all.is_empty().then_some(*only).into_iter(), &mut known, &mut single)?;
             let loads = || single.iter().chain(self.several(all)).map(|each| each.load);
             let own = [loads().map(|load| load.place).min(), loads().map(|load| load.time).max()];
-            let collections: BTreeSet<_> = loads().filter_map(|load| self.entity.collections.get(&load.feed)).collect();
+            let collections: BTreeSet<_> =
+                loads().filter_map(|load| self.entity.collections.get(&load.feed)).collect();
             meta.push_nested(|members| {
                 for (at, own) in own.into_iter().enumerate() {
-                    let mapped = mapped[at].as_ref().map(|column| column.get(record)).filter(|value| !value.is_null());
+                    let mapped =
+                        mapped[at].as_ref().map(|column| column.get(record)).filter(|value| !value.is_null());
                     members[at].push(mapped.or(own.map(Value::DateTime)).unwrap_or(Value::Null));
                 }
                 members[2].push_nested(|items| {

@@ -42,7 +42,8 @@ struct ScratchFile {
 }
 
 fn scratch_failed(cause: io::Error) -> Error {
-    Error::io("cannot use a temporary file for sorting", &cause).hint("free some space in TMPDIR, or point it elsewhere")
+    Error::io("cannot use a temporary file for sorting", &cause)
+        .hint("free some space in TMPDIR, or point it elsewhere")
 }
 
 impl Shelf for Scratch {
@@ -58,8 +59,16 @@ impl Shelf for Scratch {
 
 impl Scratch {
     fn write(&self, batches: &[Rows], layout: &Layout, reading: &Reading) -> Result<Arc<Segment>> {
-        let picks: Vec<Pick> = batches.iter().enumerate().flat_map(|(at, batch)| (0..batch.ids.len()).map(move |row| Pick::new(at, row))).collect();
-        let keys: Vec<&str> = batches.iter().filter_map(|batch| batch.ids.texts()).flat_map(|keys| (0..keys.len()).map(|row| keys.get(row))).collect();
+        let picks: Vec<Pick> = batches
+            .iter()
+            .enumerate()
+            .flat_map(|(at, batch)| (0..batch.ids.len()).map(move |row| Pick::new(at, row)))
+            .collect();
+        let keys: Vec<&str> = batches
+            .iter()
+            .filter_map(|batch| batch.ids.texts())
+            .flat_map(|keys| (0..keys.len()).map(|row| keys.get(row)))
+            .collect();
         let picks: Vec<Pick> = leading(&keys, reading).into_iter().map(|at| picks[at as usize]).collect();
         let blocks = Sources::of(batches, 0..layout.len()).encode(layout, &picks, usize::MAX, Effort::Quick);
         let mut index = Index::default();
@@ -77,7 +86,11 @@ impl Scratch {
         };
         let starts = append().map_err(scratch_failed)?;
         scratch.starts.push(starts);
-        Ok(Arc::new(Segment::new(scratch.starts.len() as u64 - 1, Info { layout: layout.clone(), ..Info::default() }, index)))
+        Ok(Arc::new(Segment::new(
+            scratch.starts.len() as u64 - 1,
+            Info { layout: layout.clone(), ..Info::default() },
+            index,
+        )))
     }
 }
 
@@ -91,16 +104,24 @@ fn leading(keys: &[&str], reading: &Reading) -> Vec<u32> {
 
 impl Spill {
     pub fn of(reading: &Reading, cancel: &Cancel, progress: &mut dyn FnMut(f64)) -> Result<Self> {
-        let layout: Layout = (FIRST_FIELD..).zip(reading.fields.iter().map(|field| field.ty.clone())).collect();
+        let layout: Layout =
+            (FIRST_FIELD..).zip(reading.fields.iter().map(|field| field.ty.clone())).collect();
         let keyed = |merged: Merged<'_>| {
             cancel.check()?;
             let mut folded = reading.matching(&merged)?;
-            let by = reading.evaluate(&folded, &reading.order.iter().chain(&reading.shown[..1]).collect::<Vec<_>>())?;
+            let by = reading
+                .evaluate(&folded, &reading.order.iter().chain(&reading.shown[..1]).collect::<Vec<_>>())?;
             let mut keys = Texts::default();
-            (0..folded.len()).for_each(|row| keys.push_with(|out| put_key(by[0].get(row), by[1].get(row), reading.descending, out)));
+            (0..folded.len()).for_each(|row| {
+                keys.push_with(|out| put_key(by[0].get(row), by[1].get(row), reading.descending, out))
+            });
             let mut keys = Column::from_texts(keys);
             if reading.limit < folded.len() as u64 {
-                let texts: Vec<&str> = keys.texts().into_iter().flat_map(|keys| (0..keys.len()).map(|row| keys.get(row))).collect();
+                let texts: Vec<&str> = keys
+                    .texts()
+                    .into_iter()
+                    .flat_map(|keys| (0..keys.len()).map(|row| keys.get(row)))
+                    .collect();
                 let (mut kept, mut keep) = (leading(&texts, reading), vec![false; folded.len()]);
                 kept.sort_unstable();
                 kept.iter().for_each(|&row| keep[row as usize] = true);
@@ -108,7 +129,10 @@ impl Spill {
                 keys = keys.take(&kept);
             }
             let columns = reading.evaluate(&folded, &reading.shown.iter().collect::<Vec<_>>())?;
-            Ok((Rows { ids: Arc::new(keys), columns: columns.into_iter().map(Some).collect() }, merged.progress))
+            Ok((
+                Rows { ids: Arc::new(keys), columns: columns.into_iter().map(Some).collect() },
+                merged.progress,
+            ))
         };
         let (scratch, mut segments) = (Scratch::default(), Vec::new());
         let (mut run, mut bytes) = (Vec::new(), 0);
@@ -129,13 +153,21 @@ impl Spill {
 }
 
 impl Ordered for Spill {
-    fn each<T: Send>(&self, range: &KeyRange, keys_only: bool, work: impl Fn(Table, f64) -> Result<T> + Sync, take: impl FnMut(T) -> Result<Flow>) -> Result<()> {
+    fn each<T: Send>(
+        &self,
+        range: &KeyRange,
+        keys_only: bool,
+        work: impl Fn(Table, f64) -> Result<T> + Sync,
+        take: impl FnMut(T) -> Result<Flow>,
+    ) -> Result<()> {
         let part = |merged: Merged<'_>| {
             let mut picks: Vec<Pick> = merged.groups().flatten().collect();
             if self.descending {
                 picks.reverse();
             }
-            let field = |(at, field): (usize, &Field)| Ok(Arc::new(Column::gather(&field.ty, &merged.column(at)?, &picks)));
+            let field = |(at, field): (usize, &Field)| {
+                Ok(Arc::new(Column::gather(&field.ty, &merged.column(at)?, &picks)))
+            };
             let columns = match keys_only {
                 true => vec![Arc::new(Column::gather(&Type::String, &merged.ids()?, &picks))],
                 false => self.fields.iter().enumerate().map(field).collect::<Result<_>>()?,
@@ -149,7 +181,8 @@ impl Ordered for Spill {
 /// Nulls come last in either direction. The id settles ties, and makes every key distinct.
 fn put_key(value: Value<'_>, id: Value<'_>, descending: bool, out: &mut String) {
     out.push(if value.is_null() == descending { 'a' } else { 'b' });
-    let mut put_word = |word: u64| out.extend((0..10).rev().map(|digit| char::from((word >> (7 * digit)) as u8 & 0x7f)));
+    let mut put_word =
+        |word: u64| out.extend((0..10).rev().map(|digit| char::from((word >> (7 * digit)) as u8 & 0x7f)));
     match value {
         Value::Null => {}
         Value::Int(word) | Value::Date(word) | Value::DateTime(word) => put_word(word as u64 ^ 1 << 63),

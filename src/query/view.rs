@@ -25,7 +25,13 @@ impl View {
         let (mut count, mut marks) = (0, Vec::new());
         let work = |keys: Table, done| {
             let mark = |row| (row as u64, keys.columns[0].get(row).to_string());
-            cancel.check().map(|()| (keys.rows as u64, (0..keys.rows).step_by(RECORDS_PER_MARK).map(mark).collect::<Vec<_>>(), done))
+            cancel.check().map(|()| {
+                (
+                    keys.rows as u64,
+                    (0..keys.rows).step_by(RECORDS_PER_MARK).map(mark).collect::<Vec<_>>(),
+                    done,
+                )
+            })
         };
         let take = |(rows, found, done): (u64, Vec<(u64, String)>, f64)| {
             marks.extend(found.into_iter().map(|(row, key)| (count + row, key)));
@@ -48,7 +54,10 @@ impl View {
         let past = self.marks.get(mark_after(start + rows as u64)).map(|(_, key)| key);
         let range = match reading.descending {
             false => KeyRange { start: first.clone(), end: past.cloned() },
-            true => KeyRange { start: past.map(|key| just_after(key)).unwrap_or_default(), end: Some(just_after(first)) },
+            true => KeyRange {
+                start: past.map(|key| just_after(key)).unwrap_or_default(),
+                end: Some(just_after(first)),
+            },
         };
         let mut skip = (start - from) as usize;
         let take = |table: Table| {

@@ -76,14 +76,18 @@ impl Script {
         let code = &self.text[span.clone()];
         let certain = !["if ", "switch ", "??", "coalesce"].iter().any(|choice| code.contains(choice));
         let read = outline.read.iter().filter(|(_, at)| certain && span.contains(&at.start));
-        Lineage { needs: read.filter_map(|(name, _)| Field::position(&self.inputs, name).ok()).collect(), row_id: code.contains(ROW_ID) }
+        Lineage {
+            needs: read.filter_map(|(name, _)| Field::position(&self.inputs, name).ok()).collect(),
+            row_id: code.contains(ROW_ID),
+        }
     }
 
     /// rhai's engine stays on one thread, so each worker starts its own.
     pub fn start(&self) -> Runner {
         let sandbox = Sandbox::new();
         let ast = sandbox.engine.compile(&self.text).expect("the script was compiled when it was checked");
-        let template = self.reads.iter().map(|&at| (self.inputs[at].name.as_str().into(), Dynamic::UNIT)).collect();
+        let template =
+            self.reads.iter().map(|&at| (self.inputs[at].name.as_str().into(), Dynamic::UNIT)).collect();
         let mut reads = self.reads.clone();
         reads.sort_by_key(|&at| &self.inputs[at].name);
         let positions = self.targets.iter().map(|field| field.name.clone()).zip(0..).collect();
@@ -109,7 +113,8 @@ type Failure = (String, String);
 impl Runner {
     /// Runs the rows for which `wanted` holds, and gives up early once `stopped` does.
     pub fn run(&mut self, input: Input<'_>, wanted: &[bool], stopped: impl Fn() -> bool) -> Output {
-        let mut columns: Vec<_> = self.script.targets.iter().map(|field| Column::with_capacity(&field.ty, input.rows)).collect();
+        let mut columns: Vec<_> =
+            self.script.targets.iter().map(|field| Column::with_capacity(&field.ty, input.rows)).collect();
         let (mut made_from, mut faults) = (Vec::new(), Vec::new());
         self.sandbox.begin_batch(input.origin);
         for row in (0..input.rows).filter(|&row| wanted[row]).take_while(|_| !stopped()) {
@@ -129,7 +134,12 @@ impl Runner {
             }
         }
         columns.iter_mut().for_each(|column| column.resize(made_from.len(), State::Absent));
-        Output { columns: columns.into_iter().map(Arc::new).collect(), made_from, faults, printed: self.sandbox.take_printed() }
+        Output {
+            columns: columns.into_iter().map(Arc::new).collect(),
+            made_from,
+            faults,
+            printed: self.sandbox.take_printed(),
+        }
     }
 
     fn call(&self, input: Input<'_>, row: usize) -> Result<Vec<Dynamic>, Failure> {
@@ -141,7 +151,13 @@ impl Runner {
                 self.sandbox.note_partial(slot);
             }
         }
-        let result = self.sandbox.engine.call_fn_with_options::<Dynamic>(CallFnOptions::new(), &mut Scope::new(), &self.ast, ENTRY, (map,));
+        let result = self.sandbox.engine.call_fn_with_options::<Dynamic>(
+            CallFnOptions::new(),
+            &mut Scope::new(),
+            &self.ast,
+            ENTRY,
+            (map,),
+        );
         let result = result.map_err(|error| (String::new(), self.explain(&error)))?.flatten();
         Ok(match result.try_cast_result::<rhai::Array>() {
             Ok(results) => results.into_iter().filter(|result| !result.is_unit()).collect(),
@@ -151,9 +167,21 @@ impl Runner {
     }
 
     /// Adds one returned map as row `row` of `columns`. `gap` says that the input had absent fields.
-    fn push(&mut self, result: Dynamic, gap: bool, row: usize, columns: &mut [Column]) -> Result<(), Failure> {
+    fn push(
+        &mut self,
+        result: Dynamic,
+        gap: bool,
+        row: usize,
+        columns: &mut [Column],
+    ) -> Result<(), Failure> {
         let mut map = result.flatten().try_cast_result::<Map>().map_err(|other| {
-            (String::new(), format!("`transform` returns a map, an array of maps or (), not {}", self.sandbox.engine.map_type_name(other.type_name())))
+            (
+                String::new(),
+                format!(
+                    "`transform` returns a map, an array of maps or (), not {}",
+                    self.sandbox.engine.map_type_name(other.type_name())
+                ),
+            )
         })?;
         if !self.positions.contains_key(META)
             && let Some(meta) = map.remove(META)
@@ -166,7 +194,9 @@ impl Runner {
             let targets = &self.script.targets;
             if targets.get(*at).is_none_or(|field| field.name != key.as_str()) {
                 let known = self.positions.get(key.as_str()).copied();
-                *at = known.map_or_else(|| Field::position(targets, key), Ok).map_err(|why| (key.to_string(), why))?;
+                *at = known
+                    .map_or_else(|| Field::position(targets, key), Ok)
+                    .map_err(|why| (key.to_string(), why))?;
             }
             let column = &mut columns[*at];
             if column.len() != row {
@@ -186,8 +216,12 @@ impl Runner {
         let inner = error.unwrap_inner();
         let reason = match inner {
             EvalAltResult::ErrorRuntime(thrown, _) if !thrown.is_unit() => thrown.to_string(),
-            EvalAltResult::ErrorPropertyNotFound(name, _) => words::no_such("field", name, self.script.inputs.iter().map(|f| f.name.as_str())),
-            EvalAltResult::ErrorTooManyOperations(_) => format!("the script took over {} steps on one row", words::grouped(sandbox::OPERATIONS)),
+            EvalAltResult::ErrorPropertyNotFound(name, _) => {
+                words::no_such("field", name, self.script.inputs.iter().map(|f| f.name.as_str()))
+            }
+            EvalAltResult::ErrorTooManyOperations(_) => {
+                format!("the script took over {} steps on one row", words::grouped(sandbox::OPERATIONS))
+            }
             other => other.to_string().split(" (line ").next().unwrap_or_default().into(),
         };
         match inner.position().line().or(error.position().line()) {

@@ -69,7 +69,9 @@ impl Sandbox {
                 for ty in exact.into_iter().chain([TypeId::of::<Dynamic>()]) {
                     let shared = shared.clone();
                     engine.register_raw_fn(function.name, vec![ty; count], move |context, args| {
-                        let fail = |why: String| EvalAltResult::ErrorRuntime(why.into(), context.call_position()).into();
+                        let fail = |why: String| {
+                            EvalAltResult::ErrorRuntime(why.into(), context.call_position()).into()
+                        };
                         shared.borrow_mut().call(function, args).map_err(fail)
                     });
                 }
@@ -79,7 +81,8 @@ impl Sandbox {
     }
 
     pub fn begin_batch(&self, origin: Option<Origin<'_>>) {
-        self.shared.borrow_mut().origin = origin.map(|o| ([o.collection, o.first_name, o.path].map(String::from), o.rows.into()));
+        self.shared.borrow_mut().origin =
+            origin.map(|o| ([o.collection, o.first_name, o.path].map(String::from), o.rows.into()));
     }
 
     pub fn begin_row(&self, row: usize) {
@@ -109,7 +112,8 @@ impl Shared {
     }
 
     fn is_partial(&self, value: &Dynamic) -> bool {
-        !self.partial.is_empty() && value.as_immutable_string_ref().is_ok_and(|text| self.partial.contains(&text))
+        !self.partial.is_empty()
+            && value.as_immutable_string_ref().is_ok_and(|text| self.partial.contains(&text))
     }
 
     fn call(&mut self, function: &Function, args: &[&mut Dynamic]) -> Result<Dynamic, String> {
@@ -130,12 +134,20 @@ impl Shared {
                 arg = values::Held::Column(converted);
             }
             if !param.accepts.takes(&arg.value().ty()) {
-                return Err(format!("`{}` of {} is {}, but this is {ty}", param.name, function.name, param.accepts));
+                return Err(format!(
+                    "`{}` of {} is {}, but this is {ty}",
+                    param.name, function.name, param.accepts
+                ));
             }
             held.push(arg);
         }
         let values: Vec<_> = held.iter().map(values::Held::value).collect();
-        let origin = self.origin.as_ref().map(|([collection, first_name, path], rows)| Origin { collection, first_name, path, rows });
+        let origin = self.origin.as_ref().map(|([collection, first_name, path], rows)| Origin {
+            collection,
+            first_name,
+            path,
+            rows,
+        });
         let mut call = std::mem::take(&mut self.call).about(origin);
         let result = function.apply(&values, &mut call).map(values::to_dynamic);
         self.call = call.about(None);
@@ -154,11 +166,20 @@ fn register_moments(engine: &mut Engine) {
     for name in ["to_string", "to_debug"] {
         engine.register_fn(name, |moment: &mut Moment| moment.0.to_string());
     }
-    let tests: [(&str, Test); 6] = [("==", Ordering::is_eq), ("!=", Ordering::is_ne), ("<", Ordering::is_lt), ("<=", Ordering::is_le), (">", Ordering::is_gt), (">=", Ordering::is_ge)];
+    let tests: [(&str, Test); 6] = [
+        ("==", Ordering::is_eq),
+        ("!=", Ordering::is_ne),
+        ("<", Ordering::is_lt),
+        ("<=", Ordering::is_le),
+        (">", Ordering::is_gt),
+        (">=", Ordering::is_ge),
+    ];
     for (symbol, test) in tests {
         let holds = move |a: Value<'_>, b: Value<'_>| a.compare(b).is_some_and(test);
         let read = |text: &str| -> Result<Value<'static>, Box<EvalAltResult>> {
-            Ok(Spelling::default().read(text, &Type::DateTime).and_then(|value| convert::scalar(value, &Type::DateTime))?)
+            Ok(Spelling::default()
+                .read(text, &Type::DateTime)
+                .and_then(|value| convert::scalar(value, &Type::DateTime))?)
         };
         engine.register_fn(symbol, move |a: Moment, b: Moment| holds(a.0, b.0));
         engine.register_fn(symbol, move |a: Moment, b: &str| read(b).map(|b| holds(a.0, b)));

@@ -25,7 +25,9 @@ pub fn tokens(text: &str) -> Vec<(Class, Range<usize>)> {
     let mut at = 0;
     while let Some(first) = text[at..].chars().next() {
         let rest = &text[at..];
-        let through = |from: usize, end: &str| rest[from..].find(end).map_or(rest.len(), |found| from + found + end.len());
+        let through = |from: usize, end: &str| {
+            rest[from..].find(end).map_or(rest.len(), |found| from + found + end.len())
+        };
         let word = rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len());
         let resumes_string = first == '}' && braces.pop() == Some(true);
         let (class, length) = match first {
@@ -46,7 +48,9 @@ pub fn tokens(text: &str) -> Vec<(Class, Range<usize>)> {
                 (Class::Text, interpolation.map_or(end, |found| found + 2))
             }
             _ if first.is_ascii_digit() => (Class::Number, word),
-            _ if word > 0 && KEYWORDS.split(' ').any(|keyword| keyword == &rest[..word]) => (Class::Keyword, word),
+            _ if word > 0 && KEYWORDS.split(' ').any(|keyword| keyword == &rest[..word]) => {
+                (Class::Keyword, word)
+            }
             _ if word > 0 => (Class::Name, word),
             _ => {
                 braces.extend((first == '{').then_some(false));
@@ -100,15 +104,19 @@ impl Outline {
         let after = |at: usize| if matches!(word(at), "(" | "[" | "{") { closing[at] + 1 } else { at + 1 };
         for at in 3..tokens.len() {
             let is_statement = word(at - 1) == "." && word(at + 1) == "(" && word(after(at + 1)) == ";" && {
-                let receiver = (0..at).rev().find(|&before| tokens[before].0 != Class::Name && word(before) != ".");
+                let receiver =
+                    (0..at).rev().find(|&before| tokens[before].0 != Class::Name && word(before) != ".");
                 receiver.is_some_and(|before| matches!(word(before), ";" | "{" | "}"))
             };
             if is_statement && OVERRIDDEN.contains(&word(at)) {
-                let message = format!("{0} returns new text and changes nothing; write `x = x.{0}(…)`", word(at));
+                let message =
+                    format!("{0} returns new text and changes nothing; write `x = x.{0}(…)`", word(at));
                 outline.mistakes.push(Mistake::new(tokens[at].1.clone(), message));
             }
         }
-        let is_entry = |&at: &usize| word(at) == "fn" && word(at + 1) == ENTRY && word(at + 4) == ")" && word(at + 5) == "{";
+        let is_entry = |&at: &usize| {
+            word(at) == "fn" && word(at + 1) == ENTRY && word(at + 4) == ")" && word(at + 5) == "{"
+        };
         let Some(start) = (0..tokens.len()).find(is_entry) else {
             return Self { uses_whole_row: true, ..outline };
         };
@@ -118,12 +126,17 @@ impl Outline {
                 let is = |at: usize, class| tokens.get(at).is_some_and(|token| token.0 == class);
                 match (word(at + 1), word(at + 3)) {
                     (".", next) if is(at + 2, Class::Name) && next != "(" => outline.read.push(named(at + 2)),
-                    ("[", "]") if word(at + 2).starts_with('"') && !word(at + 2).contains('\\') => outline.read.push(named(at + 2)),
+                    ("[", "]") if word(at + 2).starts_with('"') && !word(at + 2).contains('\\') => {
+                        outline.read.push(named(at + 2))
+                    }
                     _ => outline.uses_whole_row = true,
                 }
             }
             let is_map = word(at) == "#" && word(at + 1) == "{";
-            if is_map && (word(at - 1) == "return" || (after(at + 1) == end && matches!(word(at - 1), "{" | "}" | ";"))) {
+            if is_map
+                && (word(at - 1) == "return"
+                    || (after(at + 1) == end && matches!(word(at - 1), "{" | "}" | ";")))
+            {
                 let (mut key, close) = (at + 2, closing[at + 1]);
                 while key + 2 < close && word(key + 1) == ":" {
                     let mut next = key + 2;
@@ -131,7 +144,9 @@ impl Outline {
                         next = after(next);
                     }
                     outline.returned.push(named(key));
-                    outline.values.push(tokens[key + 2].1.start..tokens[(next - 1).clamp(key + 2, tokens.len() - 1)].1.end);
+                    outline.values.push(
+                        tokens[key + 2].1.start..tokens[(next - 1).clamp(key + 2, tokens.len() - 1)].1.end,
+                    );
                     key = next + 1;
                 }
             }
@@ -147,7 +162,9 @@ impl Outline {
 
 /// Whether rhai takes `name` after a dot and before a colon.
 fn is_bare(name: &str) -> bool {
-    name.is_ascii() && crate::model::names::is_identifier(name) && rhai::Engine::new_raw().compile(format!("let {name};")).is_ok()
+    name.is_ascii()
+        && crate::model::names::is_identifier(name)
+        && rhai::Engine::new_raw().compile(format!("let {name};")).is_ok()
 }
 
 /// A field's name as a map's key.

@@ -20,14 +20,21 @@ pub fn to_dynamic(value: Value<'_>) -> Dynamic {
         Value::DateTime(micros) => Dynamic::from(Moment(Value::DateTime(micros))),
         Value::List(list) => Dynamic::from_array(list.iter().map(to_dynamic).collect()),
         Value::Object(object) => Dynamic::from_map(
-            object.iter().map(|(field, value)| (field.name.as_str().into(), value.map_or(Dynamic::UNIT, to_dynamic))).collect(),
+            object
+                .iter()
+                .map(|(field, value)| (field.name.as_str().into(), value.map_or(Dynamic::UNIT, to_dynamic)))
+                .collect(),
         ),
         Value::Json(text) => from_json(text),
     }
 }
 
 fn from_json(text: &str) -> Dynamic {
-    let children = || json::children(text).into_iter().map(|(key, value)| (key.unwrap_or_default().into(), to_dynamic(value)));
+    let children = || {
+        json::children(text)
+            .into_iter()
+            .map(|(key, value)| (key.unwrap_or_default().into(), to_dynamic(value)))
+    };
     match text.as_bytes().first() {
         Some(b'{') => Dynamic::from_map(children().collect()),
         Some(b'[') => Dynamic::from_array(children().map(|(_, item)| item).collect()),
@@ -63,7 +70,8 @@ pub fn hold(dynamic: &Dynamic) -> Result<Held, String> {
         return held;
     }
     let item_type = |item: &Dynamic| scalar(item)?.ok().map(|held| held.value().ty());
-    let shared = |items: &Array| items.iter().try_fold(Type::Null, |shared, item| shared.common(&item_type(item)?));
+    let shared =
+        |items: &Array| items.iter().try_fold(Type::Null, |shared, item| shared.common(&item_type(item)?));
     let list = dynamic.as_array_ref().ok().map(|items| Type::list(shared(&items).unwrap_or(Type::Json)));
     let mut column = Column::new(&list.unwrap_or(Type::Json));
     push(dynamic, &mut column, 0).map(|()| Held::Column(column))
@@ -98,26 +106,40 @@ pub fn push(dynamic: &Dynamic, column: &mut Column, depth: usize) -> Result<(), 
     }
     let (items, members) = (dynamic.read_lock::<Array>(), dynamic.read_lock::<Map>());
     match (column.ty().clone(), items, members) {
-        (Type::List(_), Some(items), _) => column.push_nested(|into| items.iter().try_for_each(|item| push(item, &mut into[0], depth + 1))),
+        (Type::List(_), Some(items), _) => {
+            column.push_nested(|into| items.iter().try_for_each(|item| push(item, &mut into[0], depth + 1)))
+        }
         (Type::Object(fields), _, Some(members)) => column.push_nested(|into| {
-            members.iter().try_for_each(|(key, value)| push(value, &mut into[Field::position(&fields, key)?], depth + 1))
+            members.iter().try_for_each(|(key, value)| {
+                push(value, &mut into[Field::position(&fields, key)?], depth + 1)
+            })
         }),
         (Type::Json | Type::String, items, members) => {
             let mut parts = Column::new(&Type::Json);
-            let values = items.iter().flat_map(|items| items.iter()).chain(members.iter().flat_map(|members| members.values()));
+            let values = items
+                .iter()
+                .flat_map(|items| items.iter())
+                .chain(members.iter().flat_map(|members| members.values()));
             values.into_iter().try_for_each(|value| push(value, &mut parts, depth + 1))?;
             let mut keys = members.iter().flat_map(|members| members.keys());
             column.push_text_with(|out| {
-                json::print_all(out, if members.is_some() { ['{', '}'] } else { ['[', ']'] }, 0..parts.len(), |at, out| {
-                    if let Some(key) = keys.next() {
-                        json::print_string(key, out);
-                        out.push(':');
-                    }
-                    json::print(parts.get(at), out);
-                });
+                json::print_all(
+                    out,
+                    if members.is_some() { ['{', '}'] } else { ['[', ']'] },
+                    0..parts.len(),
+                    |at, out| {
+                        if let Some(key) = keys.next() {
+                            json::print_string(key, out);
+                            out.push(':');
+                        }
+                        json::print(parts.get(at), out);
+                    },
+                );
             });
             Ok(())
         }
-        (ty, items, _) => Err(format!("expected {ty}, but this is {}", if items.is_some() { "an array" } else { "a map" })),
+        (ty, items, _) => {
+            Err(format!("expected {ty}, but this is {}", if items.is_some() { "an array" } else { "a map" }))
+        }
     }
 }

@@ -98,7 +98,8 @@ impl Transaction {
 
     pub fn put_catalog(&self, catalog: &Catalog) -> Result<()> {
         // What cannot be read back would lock the user out of everything.
-        let unreadable = |why| Error::definition("the definitions cannot be written as a pipeline file").caused_by(why);
+        let unreadable =
+            |why| Error::definition("the definitions cannot be written as a pipeline file").caused_by(why);
         file::parse(&file::print(&catalog.pipeline)).map_err(unreadable)?;
         self.0.open_table(CATALOG)?.insert((), encode(catalog).as_slice())?;
         Ok(())

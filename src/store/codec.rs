@@ -25,7 +25,8 @@ pub fn put_frame(raw: &[u8], effort: Effort, out: &mut Vec<u8>) {
         Effort::Quick => (LZ4, lz4_flex::block::compress_into(raw, &mut out[start..]).ok()),
         Effort::Small => (ZSTD, zstd::bulk::compress_to_buffer(raw, &mut out[start..], 3).ok()),
     };
-    let (method, length) = packed.filter(|length| *length < raw.len()).map_or((STORED, raw.len()), |length| (method, length));
+    let (method, length) =
+        packed.filter(|length| *length < raw.len()).map_or((STORED, raw.len()), |length| (method, length));
     out.truncate(start + length);
     if method == STORED {
         out[start..].copy_from_slice(raw);
@@ -82,15 +83,23 @@ fn column_bytes(column: &Column, out: &mut Vec<u8>) {
             out.extend_from_slice(texts.joined().as_bytes());
         }
         Values::Words(words) if *column.ty() == Type::Double => {
-            let whole = |scale: f64| words.iter().map(move |&bits| (f64::from_bits(bits as u64) * scale + 0.5_f64.copysign(f64::from_bits(bits as u64))) as i64);
-            let exact = |scale: f64| whole(scale).zip(words).all(|(whole, &bits)| (whole as f64 / scale).to_bits() == bits as u64);
+            let whole = |scale: f64| {
+                words.iter().map(move |&bits| {
+                    (f64::from_bits(bits as u64) * scale + 0.5_f64.copysign(f64::from_bits(bits as u64)))
+                        as i64
+                })
+            };
+            let exact = |scale: f64| {
+                whole(scale).zip(words).all(|(whole, &bits)| (whole as f64 / scale).to_bits() == bits as u64)
+            };
             let fitting = SCALES.iter().position(|&scale| exact(scale));
             out.push(fitting.map_or(u8::MAX, |at| at as u8));
             put_words(&fitting.map_or_else(|| words.clone(), |at| whole(SCALES[at]).collect()), out);
         }
         Values::Words(words) => put_words(words, out),
         Values::Decimals(decimals) => {
-            let parts: [fn(&Decimal) -> i64; 3] = [|d| d.scale().into(), |d| d.mantissa() as i64, |d| (d.mantissa() >> 64) as i64];
+            let parts: [fn(&Decimal) -> i64; 3] =
+                [|d| d.scale().into(), |d| d.mantissa() as i64, |d| (d.mantissa() >> 64) as i64];
             parts.iter().for_each(|part| put_words(&decimals.iter().map(part).collect::<Vec<_>>(), out));
         }
         Values::List { ends, items } => {
@@ -104,7 +113,8 @@ fn column_bytes(column: &Column, out: &mut Vec<u8>) {
 /// The smallest word, then what the others add to it: all lowest bytes first, for as many bytes
 /// as the largest needs. Equal words take no room.
 fn put_words(words: &[i64], out: &mut Vec<u8>) {
-    let (least, most) = words.iter().fold((i64::MAX, i64::MIN), |(least, most), &word| (least.min(word), most.max(word)));
+    let (least, most) =
+        words.iter().fold((i64::MAX, i64::MIN), |(least, most), &word| (least.min(word), most.max(word)));
     let width = if words.is_empty() { 0 } else { 8 - (most.wrapping_sub(least) as u64).leading_zeros() / 8 };
     out.extend(least.to_le_bytes());
     out.push(width as u8);
@@ -140,7 +150,10 @@ impl<'a> Cursor<'a> {
         let mut words = vec![least; rows];
         for byte in 0..width {
             let plane = self.take(rows)?;
-            words.iter_mut().zip(plane).for_each(|(word, &part)| *word = word.wrapping_add(i64::from(part) << (8 * byte)));
+            words
+                .iter_mut()
+                .zip(plane)
+                .for_each(|(word, &part)| *word = word.wrapping_add(i64::from(part) << (8 * byte)));
         }
         Some(words)
     }
@@ -148,7 +161,11 @@ impl<'a> Cursor<'a> {
     fn column(&mut self, ty: &Type, rows: usize) -> Option<Column> {
         (rows <= u32::MAX as usize).then_some(())?;
         let state = |byte: &u8| [State::Full, State::Null, State::Absent][usize::from(*byte).min(2)];
-        let states = if self.byte()? == 0 { vec![State::Full; rows] } else { self.take(rows)?.iter().map(state).collect() };
+        let states = if self.byte()? == 0 {
+            vec![State::Full; rows]
+        } else {
+            self.take(rows)?.iter().map(state).collect()
+        };
         let values = match ty {
             Type::String | Type::Json => {
                 let lengths = self.words(rows)?;
@@ -172,11 +189,15 @@ impl<'a> Cursor<'a> {
                 Values::Decimals((0..rows).map(decimal).collect::<Option<_>>()?)
             }
             Type::List(item) => {
-                let ends: Vec<usize> = self.words(rows)?.into_iter().map(|end| end.try_into().ok()).collect::<Option<_>>()?;
-                let items = ends.is_sorted().then(|| self.column(item, ends.last().copied().unwrap_or(0)))??;
+                let ends: Vec<usize> =
+                    self.words(rows)?.into_iter().map(|end| end.try_into().ok()).collect::<Option<_>>()?;
+                let items =
+                    ends.is_sorted().then(|| self.column(item, ends.last().copied().unwrap_or(0)))??;
                 Values::List { ends, items: Box::new(items) }
             }
-            Type::Object(fields) => Values::Object(fields.iter().map(|field| self.column(&field.ty, rows)).collect::<Option<_>>()?),
+            Type::Object(fields) => Values::Object(
+                fields.iter().map(|field| self.column(&field.ty, rows)).collect::<Option<_>>()?,
+            ),
             _ => Values::Words(self.words(rows)?),
         };
         Some(Column::from_parts(ty.clone(), states, values))
@@ -193,9 +214,15 @@ mod tests {
     use crate::data::{Field, json};
 
     fn any_row() -> impl Strategy<Value = String> {
-        let double = prop_oneof![prop::num::f64::NORMAL, (-9999..9999).prop_map(|cents| f64::from(cents) / 100.0), Just(-0.0)];
+        let double = prop_oneof![
+            prop::num::f64::NORMAL,
+            (-9999..9999).prop_map(|cents| f64::from(cents) / 100.0),
+            Just(-0.0)
+        ];
         (any::<i64>(), double, "-?[1-9][0-9]{0,20}\\.[0-9]{1,7}", r#"(,"tags":(null|\[\]|\["é",null\]))?"#)
-            .prop_map(|(int, double, decimal, tags)| format!(r#"{{"int":{int},"double":{double:?},"decimal":{decimal}{tags}}}"#))
+            .prop_map(|(int, double, decimal, tags)| {
+                format!(r#"{{"int":{int},"double":{double:?},"decimal":{decimal}{tags}}}"#)
+            })
     }
 
     proptest! {

@@ -36,12 +36,18 @@ pub enum Compaction {
 }
 
 /// The withdrawn loads that nothing can bring back, with their collections if they were ever published.
-fn gone(withdrawn: &BTreeMap<u64, u64>, loads: &impl ReadableTable<u64, Bytes>, runs: &impl ReadableTable<(u64, u64), bool>) -> Result<BTreeMap<u64, Option<u64>>> {
+fn gone(
+    withdrawn: &BTreeMap<u64, u64>,
+    loads: &impl ReadableTable<u64, Bytes>,
+    runs: &impl ReadableTable<(u64, u64), bool>,
+) -> Result<BTreeMap<u64, Option<u64>>> {
     let (mut gone, mut oldest) = (BTreeMap::new(), HashMap::new());
     for (&load, &run) in withdrawn {
         let collection = get::<_, Load>(loads, load)?.map(|load| load.collection);
         let kept_from = match collection {
-            Some(collection) if !oldest.contains_key(&collection) => *oldest.entry(collection).or_insert(oldest_kept(runs, collection)?),
+            Some(collection) if !oldest.contains_key(&collection) => {
+                *oldest.entry(collection).or_insert(oldest_kept(runs, collection)?)
+            }
             _ => collection.map_or(u64::MAX, |collection| oldest[&collection]),
         };
         gone.extend((run < kept_from).then_some((load, collection)));
@@ -58,7 +64,8 @@ impl Transaction {
             return Ok(());
         }
         let segments = listed(&self.0.open_table(SEGMENTS)?, entity)?;
-        let (empty, kept): (Vec<_>, Vec<_>) = segments.into_iter().partition(|(_, info)| info.loads.iter().all(|load| gone.contains_key(load)));
+        let (empty, kept): (Vec<_>, Vec<_>) =
+            segments.into_iter().partition(|(_, info)| info.loads.iter().all(|load| gone.contains_key(load)));
         empty.iter().try_for_each(|(number, _)| self.remove_segment(entity, *number).map(drop))?;
         gone.retain(|load, _| !kept.iter().any(|(_, info)| info.loads.contains(load)));
         for (load, collection) in gone {
@@ -107,28 +114,43 @@ impl Store {
         let snapshot = self.read()?;
         let (segments, withdrawn) = (snapshot.live_segments(entity)?, snapshot.withdrawn(entity)?);
         let before = segments.len();
-        let (Some(inputs), catalog) = (next_merge(segments, compaction), snapshot.catalog()?) else { return Ok(None) };
+        let (Some(inputs), catalog) = (next_merge(segments, compaction), snapshot.catalog()?) else {
+            return Ok(None);
+        };
         let Some((layout, most_rows)) = layout_of(&catalog, entity, &inputs) else { return Ok(None) };
         let runs = snapshot.0.open_table(COLLECTION_RUNS)?;
-        let gone: BTreeSet<u64> = gone(&withdrawn, &snapshot.0.open_table(LOADS)?, &runs)?.into_keys().collect();
+        let gone: BTreeSet<u64> =
+            gone(&withdrawn, &snapshot.0.open_table(LOADS)?, &runs)?.into_keys().collect();
         let mut writer = SegmentWriter::new(LEASE, layout.clone());
-        writer.info.loads = inputs.iter().flat_map(|(_, info)| info.loads.difference(&gone).copied()).collect();
+        writer.info.loads =
+            inputs.iter().flat_map(|(_, info)| info.loads.difference(&gone).copied()).collect();
 
         // Contributions can supersede each other only if they will stand or fall together.
         let (mut fates, mut oldest) = (HashMap::new(), HashMap::new());
         for &collection in catalog.collections.values() {
-            oldest.insert(collection, (oldest_kept(&runs, collection)?, !snapshot.waiting(collection)?.is_empty()));
+            oldest.insert(
+                collection,
+                (oldest_kept(&runs, collection)?, !snapshot.waiting(collection)?.is_empty()),
+            );
         }
         for &number in &writer.info.loads {
             let load = snapshot.load(number)?.filter(|_| !withdrawn.contains_key(&number));
             // A reject, once it is replayed, stands between its neighbours.
-            let settled = load.and_then(|load| Some((load.run, *oldest.get(&load.collection)?))).filter(|(_, (_, rejects))| !rejects);
-            fates.extend(settled.map(|(run, (kept_from, _))| (number, if run < kept_from { 0 } else { number })));
+            let settled = load
+                .and_then(|load| Some((load.run, *oldest.get(&load.collection)?)))
+                .filter(|(_, (_, rejects))| !rejects);
+            fates.extend(
+                settled.map(|(run, (kept_from, _))| (number, if run < kept_from { 0 } else { number })),
+            );
         }
 
         let numbers: Vec<u64> = inputs.iter().map(|(number, _)| *number).collect();
         let scan = snapshot.scan(inputs, gone, &layout)?;
-        let effort = if compaction == Compaction::Full && before <= MOST_SEGMENTS { Effort::Small } else { Effort::Quick };
+        let effort = if compaction == Compaction::Full && before <= MOST_SEGMENTS {
+            Effort::Small
+        } else {
+            Effort::Quick
+        };
         let encode = |merged: Merged<'_>| {
             cancel.check()?;
             Ok(merged.sources()?.encode(&layout, &survivors(&merged, &layout, &fates)?, most_rows, effort))
@@ -167,8 +189,14 @@ fn layout_of(catalog: &Catalog, entity: u64, inputs: &[(u64, Info)]) -> Option<(
     let (name, numbers) = catalog.entities.iter().find(|(_, numbers)| numbers.number == entity)?;
     let schema = catalog.pipeline.schemas.get(name)?;
     let stored: BTreeMap<_, _> = inputs.iter().flat_map(|(_, info)| info.layout.iter().cloned()).collect();
-    let fields = schema.all_fields().into_iter().filter_map(|field| Some((*numbers.fields.get(&field.name)?, field.ty)));
-    let layout = stored.range(..FIRST_FIELD).map(|(number, ty)| (*number, ty.clone())).chain(fields.filter(|(number, _)| stored.contains_key(number)));
+    let fields = schema
+        .all_fields()
+        .into_iter()
+        .filter_map(|field| Some((*numbers.fields.get(&field.name)?, field.ty)));
+    let layout = stored
+        .range(..FIRST_FIELD)
+        .map(|(number, ty)| (*number, ty.clone()))
+        .chain(fields.filter(|(number, _)| stored.contains_key(number)));
     Some((layout.collect(), schema.commit_size.map_or(usize::MAX, |rows| rows.get() as usize)))
 }
 
@@ -176,8 +204,13 @@ fn layout_of(catalog: &Catalog, entity: u64, inputs: &[(u64, Info)]) -> Option<(
 /// all that stand or fall together.
 fn survivors(merged: &Merged<'_>, layout: &Layout, fates: &HashMap<u64, u64>) -> Result<Vec<Pick>> {
     let columns = (0..layout.len()).map(|at| merged.column(at)).collect::<Result<Vec<_>>>()?;
-    let provides = |(pick, _): &(Pick, u64), field: usize| columns[field][pick.source as usize].is_some_and(|column| column.state(pick.row as usize).is_provided());
-    let together = |a: &Located, b: &Located| a.load.feed == b.load.feed && fates.get(&a.at.1).is_some_and(|fate| Some(fate) == fates.get(&b.at.1));
+    let provides = |(pick, _): &(Pick, u64), field: usize| {
+        columns[field][pick.source as usize]
+            .is_some_and(|column| column.state(pick.row as usize).is_provided())
+    };
+    let together = |a: &Located, b: &Located| {
+        a.load.feed == b.load.feed && fates.get(&a.at.1).is_some_and(|fate| Some(fate) == fates.get(&b.at.1))
+    };
     let (mut picks, mut known, mut arranged) = (Vec::new(), BTreeMap::new(), Vec::new());
     for group in merged.groups() {
         if group.len() <= 2 {

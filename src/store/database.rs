@@ -7,8 +7,8 @@ use std::{
 };
 
 use redb::{
-    ConcurrencyMode, Database, DatabaseError, Key, ReadOnlyDatabase, ReadTransaction, ReadableDatabase, ReadableTable,
-    TableDefinition, WriteTransaction,
+    ConcurrencyMode, Database, DatabaseError, Key, ReadOnlyDatabase, ReadTransaction, ReadableDatabase,
+    ReadableTable, TableDefinition, WriteTransaction,
 };
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -68,7 +68,10 @@ pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     serde_json::from_slice(bytes).map_err(|cause| damaged(&cause.to_string()))
 }
 
-pub(super) fn get<K: Key + 'static, T: DeserializeOwned>(table: &impl ReadableTable<K, Bytes>, key: K::SelfType<'_>) -> Result<Option<T>> {
+pub(super) fn get<K: Key + 'static, T: DeserializeOwned>(
+    table: &impl ReadableTable<K, Bytes>,
+    key: K::SelfType<'_>,
+) -> Result<Option<T>> {
     table.get(key)?.map(|bytes| decode(bytes.value())).transpose()
 }
 
@@ -105,8 +108,11 @@ fn builder() -> redb::Builder {
 fn check_version(snapshot: ReadTransaction) -> Result<()> {
     match snapshot.open_table(COUNTERS)?.get("format")?.map(|version| version.value()) {
         Some(FORMAT_VERSION) => Ok(()),
-        Some(newer) => Err(Error::new(Kind::Store, format!("the store has format {newer}, and this braid reads format {FORMAT_VERSION}"))
-            .hint("install a newer braid")),
+        Some(newer) => Err(Error::new(
+            Kind::Store,
+            format!("the store has format {newer}, and this braid reads format {FORMAT_VERSION}"),
+        )
+        .hint("install a newer braid")),
         None => Err(damaged("it has no format version")),
     }
 }
@@ -149,8 +155,9 @@ impl Store {
         }
         if !self.exists() {
             let workspace = self.folder.parent().unwrap_or(&self.folder).display();
-            return Err(Error::definition(format!("there is no workspace in {workspace}"))
-                .hint("start one with `braid`, `braid apply FILE` or `braid import FILE`, or point to one with -w"));
+            return Err(Error::definition(format!("there is no workspace in {workspace}")).hint(
+                "start one with `braid`, `braid apply FILE` or `braid import FILE`, or point to one with -w",
+            ));
         }
         let reader = match builder().open_read_only(self.path()) {
             Err(DatabaseError::RepairAborted) => return Ok(None),
@@ -186,7 +193,20 @@ impl Store {
         macro_rules! create {
             ($($table:ident),*) => { $(transaction.open_table($table)?;)* };
         }
-        create!(CATALOG, REVISIONS, SEGMENTS, UNLISTED, PAGES, LOADS, WITHDRAWN, FILES, RUNS, COLLECTION_RUNS, REJECTS, WAITING);
+        create!(
+            CATALOG,
+            REVISIONS,
+            SEGMENTS,
+            UNLISTED,
+            PAGES,
+            LOADS,
+            WITHDRAWN,
+            FILES,
+            RUNS,
+            COLLECTION_RUNS,
+            REJECTS,
+            WAITING
+        );
         transaction.commit()?;
         database.close()?;
         match draft.persist_noclobber(self.path()) {
@@ -205,7 +225,8 @@ impl Store {
             Ok(outcome)
         };
         // After an I/O error a handle fails for good, so the next use opens another.
-        attempt().inspect_err(|error: &Error| drop(self.handles().writer.take_if(|_| error.kind == Kind::Store)))
+        attempt()
+            .inspect_err(|error: &Error| drop(self.handles().writer.take_if(|_| error.kind == Kind::Store)))
     }
 
     /// Runs `change` in a transaction that is then thrown away.
@@ -217,10 +238,11 @@ impl Store {
     pub fn shrink(&self) -> Result<bool> {
         self.reader()?;
         *self.handles() = Handles::default();
-        let mut database = match builder().set_concurrency_mode(ConcurrencyMode::ExclusiveWriter).open(self.path()) {
-            Err(DatabaseError::DatabaseAlreadyOpen) => return Ok(false),
-            opened => opened?,
-        };
+        let mut database =
+            match builder().set_concurrency_mode(ConcurrencyMode::ExclusiveWriter).open(self.path()) {
+                Err(DatabaseError::DatabaseAlreadyOpen) => return Ok(false),
+                opened => opened?,
+            };
         let failed = |cause| Error::new(Kind::Store, "cannot shrink the store").caused_by(cause);
         database.compact(redb::CompactionMode::Balanced).map(|_| true).map_err(failed)
     }

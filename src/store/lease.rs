@@ -56,7 +56,9 @@ impl Store {
     pub fn lease(&self, number: u64) -> Result<Option<Lease>> {
         let path = self.lease_path(number);
         let failed = |cause: std::io::Error| Error::io(format!("cannot lock {}", path.display()), &cause);
-        let lock = fs::create_dir_all(self.leases()).and_then(|()| File::options().create(true).append(true).open(&path)).map_err(failed)?;
+        let lock = fs::create_dir_all(self.leases())
+            .and_then(|()| File::options().create(true).append(true).open(&path))
+            .map_err(failed)?;
         // Someone who only looks holds the lock for a moment.
         for _ in 0..20 {
             match lock.try_lock() {
@@ -76,11 +78,17 @@ impl Store {
     pub fn progress(&self, number: u64) -> Option<Progress> {
         let path = self.lease_path(number);
         let held = matches!(File::open(&path).ok()?.try_lock_shared(), Err(TryLockError::WouldBlock));
-        held.then(|| fs::read(path.with_extension("progress")).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default())
+        held.then(|| {
+            fs::read(path.with_extension("progress"))
+                .ok()
+                .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+                .unwrap_or_default()
+        })
     }
 
     pub fn ask_to_stop(&self, number: u64) -> Result<()> {
-        fs::write(self.lease_path(number).with_extension("stop"), "").map_err(|cause| Error::io("cannot ask the run to stop", &cause))
+        fs::write(self.lease_path(number).with_extension("stop"), "")
+            .map_err(|cause| Error::io("cannot ask the run to stop", &cause))
     }
 }
 
@@ -88,7 +96,8 @@ impl Lease {
     /// Progress is a courtesy, so a failure to show it fails nothing.
     pub fn report(&self, progress: &Progress) {
         let draft = self.path.with_extension("draft");
-        let _ = fs::write(&draft, super::database::encode(progress)).and_then(|()| fs::rename(draft, self.path.with_extension("progress")));
+        let _ = fs::write(&draft, super::database::encode(progress))
+            .and_then(|()| fs::rename(draft, self.path.with_extension("progress")));
     }
 
     pub fn asked_to_stop(&self) -> bool {

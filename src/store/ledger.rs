@@ -69,7 +69,13 @@ impl Snapshot {
     pub fn files(&self, collection: u64) -> Result<BTreeMap<String, FileEntry>> {
         let table = self.0.open_table(FILES)?;
         let entries = table.range((collection, "")..(collection + 1, ""))?;
-        entries.map(|entry| entry.map_err(Into::into).and_then(|(key, entry)| Ok((key.value().1.into(), decode(entry.value())?)))).collect()
+        entries
+            .map(|entry| {
+                entry
+                    .map_err(Into::into)
+                    .and_then(|(key, entry)| Ok((key.value().1.into(), decode(entry.value())?)))
+            })
+            .collect()
     }
 
     pub fn load(&self, number: u64) -> Result<Option<Load>> {
@@ -101,7 +107,10 @@ impl Transaction {
         let mut loads = Vec::new();
         for entry in self.0.open_table(LOADS)?.iter()? {
             let (number, load) = entry?;
-            loads.extend(Some((number.value(), decode::<Load>(load.value())?)).filter(|(_, load)| load.collection == collection));
+            loads.extend(
+                Some((number.value(), decode::<Load>(load.value())?))
+                    .filter(|(_, load)| load.collection == collection),
+            );
         }
         Ok(loads)
     }
@@ -109,7 +118,10 @@ impl Transaction {
     /// Withdraws all that a collection gave to `entities`, and forgets its files and rejects.
     pub fn drop_collection(&self, collection: u64, entities: &[u64]) -> Result<()> {
         for (number, load) in self.loads_of(collection)? {
-            load.entities.iter().filter(|entity| entities.contains(entity)).try_for_each(|entity| self.withdraw(*entity, number, 0))?;
+            load.entities
+                .iter()
+                .filter(|entity| entities.contains(entity))
+                .try_for_each(|entity| self.withdraw(*entity, number, 0))?;
         }
         entities.iter().try_for_each(|entity| self.release(*entity))?;
         self.0.open_table(FILES)?.retain_in((collection, "")..(collection + 1, ""), |_, _| false)?;

@@ -25,7 +25,10 @@ impl Shelf for Pages {
         let mut bytes = Vec::with_capacity(end.saturating_sub(at).min(1 << 20));
         while at < end {
             let page = self.0.get((segment, stream as u8, (at / PAGE_BYTES) as u32))?;
-            let rest = page.as_ref().and_then(|page| page.value().get(at % PAGE_BYTES..)).filter(|rest| !rest.is_empty());
+            let rest = page
+                .as_ref()
+                .and_then(|page| page.value().get(at % PAGE_BYTES..))
+                .filter(|rest| !rest.is_empty());
             let rest = rest.ok_or_else(|| damaged("a page of a segment is missing"))?;
             bytes.extend_from_slice(&rest[..rest.len().min(end - at)]);
             at += rest.len();
@@ -47,7 +50,13 @@ pub struct SegmentWriter {
 impl SegmentWriter {
     /// If the process dies, the next holder of `lease` sweeps the segment away.
     pub fn new(lease: u64, layout: Layout) -> Self {
-        Self { lease, number: None, info: Info { layout, ..Info::default() }, index: Index::default(), tails: Default::default() }
+        Self {
+            lease,
+            number: None,
+            info: Info { layout, ..Info::default() },
+            index: Index::default(),
+            tails: Default::default(),
+        }
     }
 
     pub fn append(&mut self, transaction: &Transaction, blocks: &[Block]) -> Result<()> {
@@ -77,7 +86,13 @@ impl SegmentWriter {
         Ok(*self.number.insert(number))
     }
 
-    fn extend(&mut self, transaction: &Transaction, stream: Stream, mut bytes: &[u8], last: bool) -> Result<()> {
+    fn extend(
+        &mut self,
+        transaction: &Transaction,
+        stream: Stream,
+        mut bytes: &[u8],
+        last: bool,
+    ) -> Result<()> {
         let number = self.number(transaction)?;
         let (tail, length) = (&mut self.tails[stream as usize], &mut self.info.bytes[stream as usize]);
         let mut pages = transaction.0.open_table(PAGES)?;
@@ -95,13 +110,27 @@ impl SegmentWriter {
     }
 }
 
-pub(super) fn listed(table: &impl ReadableTable<(u64, u64), Bytes>, entity: u64) -> Result<BTreeMap<u64, Info>> {
-    table.range(under(entity))?.map(|entry| entry.map_err(Into::into).and_then(|(key, info)| Ok((key.value().1, decode(info.value())?)))).collect()
+pub(super) fn listed(
+    table: &impl ReadableTable<(u64, u64), Bytes>,
+    entity: u64,
+) -> Result<BTreeMap<u64, Info>> {
+    table
+        .range(under(entity))?
+        .map(|entry| {
+            entry.map_err(Into::into).and_then(|(key, info)| Ok((key.value().1, decode(info.value())?)))
+        })
+        .collect()
 }
 
 /// Each withdrawn load, with the run that withdrew it.
-pub(super) fn withdrawn(table: &impl ReadableTable<(u64, u64), u64>, entity: u64) -> Result<BTreeMap<u64, u64>> {
-    table.range(under(entity))?.map(|entry| Ok(entry.map(|(key, run)| (key.value().1, run.value()))?)).collect()
+pub(super) fn withdrawn(
+    table: &impl ReadableTable<(u64, u64), u64>,
+    entity: u64,
+) -> Result<BTreeMap<u64, u64>> {
+    table
+        .range(under(entity))?
+        .map(|entry| Ok(entry.map(|(key, run)| (key.value().1, run.value()))?))
+        .collect()
 }
 
 fn live(mut segments: BTreeMap<u64, Info>, withdrawn: &BTreeMap<u64, u64>) -> BTreeMap<u64, Info> {
@@ -122,11 +151,17 @@ impl Snapshot {
 
 impl Transaction {
     pub fn live_segments(&self, entity: u64) -> Result<BTreeMap<u64, Info>> {
-        Ok(live(listed(&self.0.open_table(SEGMENTS)?, entity)?, &withdrawn(&self.0.open_table(WITHDRAWN)?, entity)?))
+        Ok(live(
+            listed(&self.0.open_table(SEGMENTS)?, entity)?,
+            &withdrawn(&self.0.open_table(WITHDRAWN)?, entity)?,
+        ))
     }
 
     pub fn list_segment(&self, lease: u64, entity: u64, number: u64, info: &Info) -> Result<()> {
-        self.0.open_table(UNLISTED)?.remove((lease, number))?.ok_or_else(|| damaged("a segment was swept while it was written"))?;
+        self.0
+            .open_table(UNLISTED)?
+            .remove((lease, number))?
+            .ok_or_else(|| damaged("a segment was swept while it was written"))?;
         self.0.open_table(SEGMENTS)?.insert((entity, number), encode(info).as_slice())?;
         Ok(())
     }

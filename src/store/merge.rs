@@ -78,9 +78,17 @@ pub struct Merged<'a> {
 
 impl Snapshot {
     /// A scan of `segments` that leaves out the `hidden` loads.
-    pub fn scan(&self, segments: impl IntoIterator<Item = (u64, Info)>, hidden: BTreeSet<u64>, wanted: &[(u64, Type)]) -> Result<Scan> {
+    pub fn scan(
+        &self,
+        segments: impl IntoIterator<Item = (u64, Info)>,
+        hidden: BTreeSet<u64>,
+        wanted: &[(u64, Type)],
+    ) -> Result<Scan> {
         let shelf = Arc::new(Pages(self.0.open_table(PAGES)?));
-        let segments = segments.into_iter().map(|(number, info)| Segment::open(&*shelf, number, info).map(Arc::new)).collect::<Result<_>>()?;
+        let segments = segments
+            .into_iter()
+            .map(|(number, info)| Segment::open(&*shelf, number, info).map(Arc::new))
+            .collect::<Result<_>>()?;
         Ok(Scan { loads: Some(self.0.open_table(LOADS)?), ..Scan::new(shelf, segments, hidden, wanted) })
     }
 }
@@ -88,11 +96,20 @@ impl Snapshot {
 impl Scan {
     const ORIGIN_COLUMNS: usize = 2;
 
-    pub fn new(shelf: Arc<dyn Shelf>, segments: Vec<Arc<Segment>>, hidden: BTreeSet<u64>, wanted: &[(u64, Type)]) -> Self {
+    pub fn new(
+        shelf: Arc<dyn Shelf>,
+        segments: Vec<Arc<Segment>>,
+        hidden: BTreeSet<u64>,
+        wanted: &[(u64, Type)],
+    ) -> Self {
         let layout = [&[(LOAD, Type::Int), (ROW, Type::Int)], wanted].concat();
         let plan = |segment: &Arc<Segment>| {
-            let stored: HashMap<u64, usize> = segment.info.layout.iter().map(|(number, _)| *number).zip(0..).collect();
-            (!segment.info.loads.is_disjoint(&hidden), layout.iter().map(|(number, _)| stored.get(number).copied()).collect())
+            let stored: HashMap<u64, usize> =
+                segment.info.layout.iter().map(|(number, _)| *number).zip(0..).collect();
+            (
+                !segment.info.loads.is_disjoint(&hidden),
+                layout.iter().map(|(number, _)| stored.get(number).copied()).collect(),
+            )
         };
         Self { plans: segments.iter().map(plan).collect(), shelf, segments, layout, hidden, loads: None }
     }
@@ -104,7 +121,13 @@ impl Scan {
 
     /// Merges the ids in `range`, has `work` do each part on some core, and hands the results to
     /// `take` in order.
-    pub fn each<T: Send>(&self, range: &KeyRange, descending: bool, work: impl Fn(Merged<'_>) -> Result<T> + Sync, take: impl FnMut(T) -> Result<Flow>) -> Result<()> {
+    pub fn each<T: Send>(
+        &self,
+        range: &KeyRange,
+        descending: bool,
+        work: impl Fn(Merged<'_>) -> Result<T> + Sync,
+        take: impl FnMut(T) -> Result<Flow>,
+    ) -> Result<()> {
         let parts = self.parts(range, descending);
         let (count, mut held) = (parts.len(), HashMap::<(usize, usize), Arc<Block>>::new());
         let jobs = parts.into_iter().enumerate().map(|(done, part)| {
@@ -115,7 +138,8 @@ impl Scan {
                 let columns = self.layout.iter().map(|_| OnceLock::new()).collect();
                 Arc::new(Block { segment, number, ids: OnceLock::new(), values: OnceLock::new(), columns })
             };
-            let blocks: Vec<_> = places.map(|place| held.remove(&place).unwrap_or_else(|| fresh(place))).collect();
+            let blocks: Vec<_> =
+                places.map(|place| held.remove(&place).unwrap_or_else(|| fresh(place))).collect();
             held = blocks.iter().map(|block| ((block.segment, block.number), block.clone())).collect();
             Ok((part, blocks, (done + 1) as f64 / count as f64))
         });
@@ -127,12 +151,18 @@ impl Scan {
             let index = &segment.index;
             range.overlap(&index.first, &index.last).skip(1).map(|block| index.first.get(block))
         });
-        let openings = self.segments.iter().filter(|segment| !segment.index.first.is_empty()).map(|segment| segment.index.first.get(0));
-        let within = |id: &&str| *id > range.start.as_str() && range.end.as_deref().is_none_or(|end| *id < end);
+        let openings = self
+            .segments
+            .iter()
+            .filter(|segment| !segment.index.first.is_empty())
+            .map(|segment| segment.index.first.get(0));
+        let within =
+            |id: &&str| *id > range.start.as_str() && range.end.as_deref().is_none_or(|end| *id < end);
         let mut starts: Vec<&str> = inner_starts.chain(openings).filter(within).collect();
         starts.sort_unstable_by(|a, b| if descending { b.cmp(a) } else { a.cmp(b) });
         // Segments that open at the same ids are all needed for the first range anyway.
-        let (mut cuts, mut at, mut step) = (Vec::new(), if descending { 0 } else { self.segments.len().min(RANGE_BLOCKS) }, 2);
+        let (mut cuts, mut at, mut step) =
+            (Vec::new(), if descending { 0 } else { self.segments.len().min(RANGE_BLOCKS) }, 2);
         while let Some(cut) = starts.get(at) {
             cuts.push(*cut);
             (at, step) = (at + step, (step * 2).min(RANGE_BLOCKS));
@@ -141,7 +171,8 @@ impl Scan {
         cuts.dedup();
         let ends = cuts.iter().map(|cut| Some((*cut).to_owned())).chain([range.end.clone()]);
         let starts = [range.start.as_str()].into_iter().chain(cuts.iter().copied());
-        let mut parts: Vec<_> = starts.zip(ends).map(|(start, end)| KeyRange { start: start.into(), end }).collect();
+        let mut parts: Vec<_> =
+            starts.zip(ends).map(|(start, end)| KeyRange { start: start.into(), end }).collect();
         if descending {
             parts.reverse();
         }
@@ -149,13 +180,17 @@ impl Scan {
     }
 
     fn merge(&self, part: &KeyRange, mut blocks: Vec<Arc<Block>>, progress: f64) -> Result<Merged<'_>> {
-        let rows_of = |block: &Block| self.ids(block)?.texts().map(|ids| part.overlap(ids, ids)).ok_or_else(undecodable);
+        let rows_of = |block: &Block| {
+            self.ids(block)?.texts().map(|ids| part.overlap(ids, ids)).ok_or_else(undecodable)
+        };
         blocks.retain(|block| rows_of(block).map_or(true, |rows| !rows.is_empty()));
         let (mut picks, mut ids) = (Vec::new(), Vec::new());
         for (source, block) in blocks.iter().enumerate() {
             let texts = self.ids(block)?.texts().ok_or_else(undecodable)?;
             let loads = if self.plans[block.segment].0 { self.column(block, 0)? } else { None };
-            for row in rows_of(block)?.filter(|&row| loads.is_none_or(|loads| !self.hidden.contains(&(loads.words()[row] as u64)))) {
+            for row in rows_of(block)?
+                .filter(|&row| loads.is_none_or(|loads| !self.hidden.contains(&(loads.words()[row] as u64))))
+            {
                 picks.push(Pick::new(source, row));
                 ids.push(texts.get(row));
             }
@@ -168,7 +203,10 @@ impl Scan {
         let segment = &self.segments[block.segment];
         let decode = || {
             let bytes = segment.read(&*self.shelf, Stream::Ids, block.number)?;
-            Cursor(&bytes).frame().and_then(|frame| frame.column(&Type::String, segment.rows_in(block.number))).ok_or_else(undecodable)
+            Cursor(&bytes)
+                .frame()
+                .and_then(|frame| frame.column(&Type::String, segment.rows_in(block.number)))
+                .ok_or_else(undecodable)
         };
         block.ids.get_or_init(decode).as_ref().map_err(Error::clone)
     }
@@ -181,10 +219,13 @@ impl Scan {
             let mut cursor = Cursor(bytes.as_ref().map_err(Error::clone)?);
             let frame = std::iter::from_fn(|| cursor.frame()).nth(position);
             let (stored, wanted) = (&segment.info.layout[position].1, &self.layout[at].1);
-            let column = frame.and_then(|frame| frame.column(stored, segment.rows_in(block.number))).ok_or_else(undecodable)?;
+            let column = frame
+                .and_then(|frame| frame.column(stored, segment.rows_in(block.number)))
+                .ok_or_else(undecodable)?;
             // The field has been widened since, or has notes that a segment doesn't keep.
             let mut faults = Vec::new();
-            let column = if stored == wanted { column } else { convert::column(&column, wanted, &mut faults) };
+            let column =
+                if stored == wanted { column } else { convert::column(&column, wanted, &mut faults) };
             faults.first().map_or(Ok(column), |fault| Err(damaged(&fault.reason)))
         };
         block.columns[at].get_or_init(decode).as_ref().map(Some).map_err(Error::clone)
@@ -219,10 +260,20 @@ impl Merged<'_> {
     }
 
     /// Appends one id's contributions, arranged for folding. `known` remembers the loads.
-    pub fn arrange(&self, group: impl Iterator<Item = Pick>, known: &mut std::collections::BTreeMap<u64, Standing>, into: &mut Vec<Located>) -> Result<()> {
+    pub fn arrange(
+        &self,
+        group: impl Iterator<Item = Pick>,
+        known: &mut std::collections::BTreeMap<u64, Standing>,
+        into: &mut Vec<Located>,
+    ) -> Result<()> {
         let start = into.len();
         for pick in group {
-            let word = |at| Ok::<_, Error>(self.scan.column(&self.blocks[pick.source as usize], at)?.ok_or_else(undecodable)?.words()[pick.row as usize] as u64);
+            let word = |at| {
+                Ok::<_, Error>(
+                    self.scan.column(&self.blocks[pick.source as usize], at)?.ok_or_else(undecodable)?.words()
+                        [pick.row as usize] as u64,
+                )
+            };
             let number = word(0)?;
             let load = match known.get(&number) {
                 Some(standing) => *standing,

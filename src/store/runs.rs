@@ -79,12 +79,28 @@ impl Run {
     /// All there is to say besides the counts, each with a label for how much it matters.
     pub fn remarks(&self) -> Vec<(&'static str, String)> {
         let unlisted = self.failed_files.saturating_sub(self.failures.len() as u64);
-        let failures = self.failures.iter().map(|failure| format!("{} was not loaded: {}", failure.path, failure.reason));
-        let errors = self.error.iter().cloned().chain(failures).chain((unlisted > 0).then(|| format!("{} failed too", words::count(unlisted, "other file"))));
-        let drift = [(&self.unknown, "the source has no field for"), (&self.missing, "a file has no column for")];
-        let drift = drift.into_iter().filter(|(names, _)| !names.is_empty()).map(|(names, what)| format!("{what} {}", words::some_of(names)));
-        let labelled = errors.map(|error| ("error", error)).chain(self.first_reject.iter().map(|reject| ("reject", reject.clone()))).chain(drift.map(|drift| ("warning", drift)));
-        labelled.chain(self.notes.iter().map(|note| ("note", note.clone()))).chain(self.log.iter().map(|line| ("print", line.clone()))).collect()
+        let failures = self
+            .failures
+            .iter()
+            .map(|failure| format!("{} was not loaded: {}", failure.path, failure.reason));
+        let errors =
+            self.error.iter().cloned().chain(failures).chain(
+                (unlisted > 0).then(|| format!("{} failed too", words::count(unlisted, "other file"))),
+            );
+        let drift =
+            [(&self.unknown, "the source has no field for"), (&self.missing, "a file has no column for")];
+        let drift = drift
+            .into_iter()
+            .filter(|(names, _)| !names.is_empty())
+            .map(|(names, what)| format!("{what} {}", words::some_of(names)));
+        let labelled = errors
+            .map(|error| ("error", error))
+            .chain(self.first_reject.iter().map(|reject| ("reject", reject.clone())))
+            .chain(drift.map(|drift| ("warning", drift)));
+        labelled
+            .chain(self.notes.iter().map(|note| ("note", note.clone())))
+            .chain(self.log.iter().map(|line| ("print", line.clone())))
+            .collect()
     }
 }
 
@@ -133,7 +149,13 @@ impl Transaction {
     /// Numbers a run and `loads` loads for it, after clearing up behind one that was killed.
     /// The caller holds the collection's lease.
     pub fn begin_run(&self, run: &mut Run, loads: u64, catalog: &Catalog) -> Result<()> {
-        let last = self.0.open_table(COLLECTION_RUNS)?.range(under(run.collection))?.next_back().transpose()?.map(|(key, _)| key.value().1);
+        let last = self
+            .0
+            .open_table(COLLECTION_RUNS)?
+            .range(under(run.collection))?
+            .next_back()
+            .transpose()?
+            .map(|(key, _)| key.value().1);
         let last: Option<Run> = last.map(|last| get(&self.0.open_table(RUNS)?, last)).transpose()?.flatten();
         if let Some(killed) = last.filter(|last| last.state == RunState::Running) {
             self.end_run(&Run { state: RunState::Interrupted, ..killed })?;

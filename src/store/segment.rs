@@ -84,14 +84,25 @@ pub struct Sources<'a> {
 impl<'a> Sources<'a> {
     pub fn of(batches: &'a [Rows], columns: impl IntoIterator<Item = usize>) -> Self {
         let column = |at: usize| batches.iter().map(|batch| batch.columns[at].as_deref()).collect();
-        Self { ids: batches.iter().map(|batch| Some(&*batch.ids)).collect(), columns: columns.into_iter().map(column).collect() }
+        Self {
+            ids: batches.iter().map(|batch| Some(&*batch.ids)).collect(),
+            columns: columns.into_iter().map(column).collect(),
+        }
     }
 
     /// Encodes the picked rows, which are in id order, in blocks of at most `most_rows`.
     pub fn encode(&self, layout: &Layout, picks: &[Pick], most_rows: usize, effort: Effort) -> Vec<Block> {
-        let total = |measure: fn(&Column) -> usize, columns: &[Option<&Column>]| columns.iter().flatten().map(|c| measure(c)).sum::<usize>();
-        let bytes = self.columns.iter().chain([&self.ids]).map(|columns| total(Column::bytes, columns)).sum::<usize>();
-        let rows = (BLOCK_BYTES * total(Column::len, &self.ids) / bytes.max(1)).clamp(1, BLOCK_ROWS).min(most_rows);
+        let total = |measure: fn(&Column) -> usize, columns: &[Option<&Column>]| {
+            columns.iter().flatten().map(|c| measure(c)).sum::<usize>()
+        };
+        let bytes = self
+            .columns
+            .iter()
+            .chain([&self.ids])
+            .map(|columns| total(Column::bytes, columns))
+            .sum::<usize>();
+        let rows =
+            (BLOCK_BYTES * total(Column::len, &self.ids) / bytes.max(1)).clamp(1, BLOCK_ROWS).min(most_rows);
         // Blocks that started at the same ids in every segment would all be needed at once.
         let first = match picks.len() > 4 * rows {
             true => 1 + xxh3_64(&(bytes + picks[0].row as usize).to_le_bytes()) as usize % rows,
@@ -153,7 +164,8 @@ impl Index {
     pub fn encode(&self) -> Vec<u8> {
         let mut bytes = (self.rows.len() as u64).to_le_bytes().to_vec();
         let texts = [&self.first, &self.last].map(|texts| Column::from_texts(texts.clone()));
-        let words = [&self.rows, &self.ends[0], &self.ends[1]].map(|words| Column::from_words(Type::Int, words.clone()));
+        let words = [&self.rows, &self.ends[0], &self.ends[1]]
+            .map(|words| Column::from_words(Type::Int, words.clone()));
         texts.iter().chain(&words).for_each(|column| codec::put_column(column, Effort::Quick, &mut bytes));
         sealed(bytes)
     }
@@ -218,7 +230,9 @@ mod stored_layout {
     fn stored(ty: &Type) -> Stored {
         match ty {
             Type::List(item) => Stored::List([Box::new(stored(item))]),
-            Type::Object(fields) => Stored::Object(fields.iter().map(|field| (field.name.clone(), stored(&field.ty))).collect()),
+            Type::Object(fields) => {
+                Stored::Object(fields.iter().map(|field| (field.name.clone(), stored(&field.ty))).collect())
+            }
             named => Stored::Named(named.to_string()),
         }
     }
@@ -227,7 +241,12 @@ mod stored_layout {
         Ok(match stored {
             Stored::Named(name) => name.parse()?,
             Stored::List([item]) => Type::list(restored(*item)?),
-            Stored::Object(fields) => Type::Object(fields.into_iter().map(|(name, ty)| Ok(Field::new(name, restored(ty)?))).collect::<Result<_, String>>()?),
+            Stored::Object(fields) => Type::Object(
+                fields
+                    .into_iter()
+                    .map(|(name, ty)| Ok(Field::new(name, restored(ty)?)))
+                    .collect::<Result<_, String>>()?,
+            ),
         })
     }
 
@@ -237,6 +256,9 @@ mod stored_layout {
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Layout, D::Error> {
         let columns = Vec::<(u64, Stored)>::deserialize(deserializer)?;
-        columns.into_iter().map(|(number, ty)| Ok((number, restored(ty).map_err(D::Error::custom)?))).collect()
+        columns
+            .into_iter()
+            .map(|(number, ty)| Ok((number, restored(ty).map_err(D::Error::custom)?)))
+            .collect()
     }
 }

@@ -1,1 +1,15 @@
-pub fn open(_: crate::workspace::Workspace) -> crate::data::Result<()> { Ok(()) }
+//! The studio. Its thread only turns events into state and state into frames; all that could wait
+//! on a disk or a script runs in the background and comes back as a message.
+
+mod app;
+mod canvas;
+mod context;
+mod dialogs;
+mod kit;
+mod monitor;
+mod terminal;
+
+pub use terminal::open;
+
+#[cfg(test)]
+mod tests;

@@ -18,7 +18,8 @@ pub fn automap<'a>(inputs: &'a [Field], to_name: &str, to: &Schema) -> Vec<(Stri
         let exact = inputs.iter().find(|input| input.name == target.name);
         let own_id = (to.role == Role::Entity && target.name == ID).then(|| format!("{to_name}{ID}"));
         let names = [target.name.as_str(), target.label()].into_iter().chain(own_id.as_deref());
-        let mut candidates = exact.into_iter().chain(names.filter_map(|name| by_name.get(&folded(name)).copied()));
+        let mut candidates =
+            exact.into_iter().chain(names.filter_map(|name| by_name.get(&folded(name)).copied()));
         let input = candidates.find(|input| convert::implicit(&input.ty, &target.ty));
         (target.name.clone(), input)
     };

@@ -32,12 +32,21 @@ pub struct Applied {
 
 impl Workspace {
     /// Has `edit` change the definitions as they are now, all or nothing.
-    pub(super) fn change(&self, caution: Caution, edit: impl Fn(&mut Pipeline) -> Result<()>) -> Result<Applied> {
+    pub(super) fn change(
+        &self,
+        caution: Caution,
+        edit: impl Fn(&mut Pipeline) -> Result<()>,
+    ) -> Result<Applied> {
         let draft = |old: &Catalog| {
             let mut catalog = old.clone();
             edit(&mut catalog.pipeline)?;
             let warnings = check(&catalog.pipeline).into_warnings()?;
-            Ok::<_, Error>(Applied { changes: changes(&old.pipeline, &catalog.pipeline), losses: Vec::new(), warnings, catalog })
+            Ok::<_, Error>(Applied {
+                changes: changes(&old.pipeline, &catalog.pipeline),
+                losses: Vec::new(),
+                warnings,
+                catalog,
+            })
         };
         // Neither a refusal nor a dry run creates the workspace.
         if !self.exists() {
@@ -54,7 +63,8 @@ impl Workspace {
                 renumber(&old, &mut applied.catalog)?;
                 applied.losses = drop_unowned(transaction, &old, &applied.catalog)?;
                 if !applied.losses.is_empty() && !caution.force && !caution.dry_run {
-                    return Err(Error::new(Kind::DataLoss, "this would drop stored data").caused_by(applied.losses.join("\n")));
+                    return Err(Error::new(Kind::DataLoss, "this would drop stored data")
+                        .caused_by(applied.losses.join("\n")));
                 }
                 applied.catalog.revision += 1;
                 transaction.put_catalog(&applied.catalog)?;
@@ -67,10 +77,18 @@ impl Workspace {
 
 fn named(pipeline: &Pipeline, kind: NodeKind) -> Vec<Named<'_>> {
     match kind {
-        NodeKind::System => pipeline.systems.iter().map(|(name, each)| (name.as_str(), each.was.as_slice())).collect(),
-        NodeKind::Collection => pipeline.collections.iter().map(|(name, each)| (name.as_str(), each.was.as_slice())).collect(),
-        NodeKind::Schema => pipeline.schemas.iter().map(|(name, each)| (name.as_str(), each.was.as_slice())).collect(),
-        NodeKind::Transform => pipeline.transforms.iter().map(|(name, each)| (name.as_str(), each.was.as_slice())).collect(),
+        NodeKind::System => {
+            pipeline.systems.iter().map(|(name, each)| (name.as_str(), each.was.as_slice())).collect()
+        }
+        NodeKind::Collection => {
+            pipeline.collections.iter().map(|(name, each)| (name.as_str(), each.was.as_slice())).collect()
+        }
+        NodeKind::Schema => {
+            pipeline.schemas.iter().map(|(name, each)| (name.as_str(), each.was.as_slice())).collect()
+        }
+        NodeKind::Transform => {
+            pipeline.transforms.iter().map(|(name, each)| (name.as_str(), each.was.as_slice())).collect()
+        }
     }
 }
 
@@ -78,7 +96,9 @@ fn named(pipeline: &Pipeline, kind: NodeKind) -> Vec<Named<'_>> {
 pub(super) fn node_origins(old: &Pipeline, new: &Pipeline) -> Vec<(Node, Option<Node>)> {
     let of_kind = |kind: NodeKind| {
         let names = named(new, kind);
-        let origins = origins(&named(old, kind), &names).into_iter().map(move |origin| origin.map(|name| kind.named(name)));
+        let origins = origins(&named(old, kind), &names)
+            .into_iter()
+            .map(move |origin| origin.map(|name| kind.named(name)));
         names.into_iter().map(move |(name, _)| kind.named(name)).zip(origins)
     };
     NodeKind::ALL.into_iter().flat_map(of_kind).collect()
@@ -88,7 +108,9 @@ fn changes(old: &Pipeline, new: &Pipeline) -> Vec<(&'static str, String)> {
     let origins = node_origins(old, new);
     let change = |(node, origin): &(Node, Option<Node>)| match origin {
         None => Some(("added", new.describe(node))),
-        Some(origin) if origin != node => Some(("renamed", format!("{} to `{}`", old.describe(origin), node.name))),
+        Some(origin) if origin != node => {
+            Some(("renamed", format!("{} to `{}`", old.describe(origin), node.name)))
+        }
         Some(_) => (old.get(node) != new.get(node)).then(|| ("updated", new.describe(node))),
     };
     let removed = old.nodes().filter(|node| !origins.iter().any(|(_, origin)| origin.as_ref() == Some(node)));
@@ -105,13 +127,20 @@ fn renumber(old: &Catalog, new: &mut Catalog) -> Result<()> {
             new.first_names.entry(number).or_insert_with(|| node.name.clone());
             collections.insert(node.name, number);
         } else if node.kind == NodeKind::Schema && new.pipeline.schemas[&node.name].role == Role::Entity {
-            let before = old.entities.get(&origin).cloned().unwrap_or_else(|| EntityNumbers { number: new.new_number(), fields: BTreeMap::new() });
+            let before = old
+                .entities
+                .get(&origin)
+                .cloned()
+                .unwrap_or_else(|| EntityNumbers { number: new.new_number(), fields: BTreeMap::new() });
             let old_fields = old.pipeline.entity(&origin).map(Schema::all_fields).unwrap_or_default();
             let (fields, mut numbers) = (new.pipeline.schemas[&node.name].all_fields(), BTreeMap::new());
             for (field, origin) in fields.iter().zip(field_origins(&old_fields, &fields)) {
                 // Under a new number, a field starts with no values.
                 let kept = origin.filter(|origin| convert::certain(&origin.ty, &field.ty));
-                numbers.insert(field.name.clone(), kept.map_or_else(|| Ok(new.new_number()), |origin| before.field(&origin.name))?);
+                numbers.insert(
+                    field.name.clone(),
+                    kept.map_or_else(|| Ok(new.new_number()), |origin| before.field(&origin.name))?,
+                );
             }
             entities.insert(node.name, EntityNumbers { number: before.number, fields: numbers });
         }
@@ -131,18 +160,29 @@ fn drop_unowned(transaction: &Transaction, old: &Catalog, new: &Catalog) -> Resu
             transaction.drop_entity(before.number)?;
             continue;
         };
-        let stored: BTreeSet<_> = segments.values().flat_map(|info| &info.layout).map(|(number, _)| number).collect();
+        let stored: BTreeSet<_> =
+            segments.values().flat_map(|info| &info.layout).map(|(number, _)| number).collect();
         let kept: BTreeSet<_> = after.fields.values().collect();
-        for (field, _) in before.fields.iter().filter(|(_, number)| stored.contains(number) && !kept.contains(number)) {
-            let why = if after.fields.contains_key(field) { ", which might not fit its new type" } else { "" };
+        for (field, _) in
+            before.fields.iter().filter(|(_, number)| stored.contains(number) && !kept.contains(number))
+        {
+            let why =
+                if after.fields.contains_key(field) { ", which might not fit its new type" } else { "" };
             losses.push(format!("the values of `{name}.{field}`{why}"));
         }
     }
     let entities: Vec<u64> = new.entities.values().map(|numbers| numbers.number).collect();
-    for (name, &number) in old.collections.iter().filter(|(_, number)| new.collection_name(**number).is_none()) {
+    for (name, &number) in
+        old.collections.iter().filter(|(_, number)| new.collection_name(**number).is_none())
+    {
         let loads = transaction.loads_of(number)?.into_iter().filter(|(_, load)| load.counts.read > 0);
         let paths: BTreeSet<_> = loads.map(|(_, load)| load.path).collect();
-        losses.extend((!paths.is_empty()).then(|| format!("what collection `{name}` loaded from {}, and its rejects", words::count(paths.len(), "file"))));
+        losses.extend((!paths.is_empty()).then(|| {
+            format!(
+                "what collection `{name}` loaded from {}, and its rejects",
+                words::count(paths.len(), "file")
+            )
+        }));
         transaction.drop_collection(number, &entities)?;
     }
     Ok(losses)

@@ -21,7 +21,8 @@ impl Report {
         match self.errors.as_slice() {
             [] => Ok(self.warnings),
             [only] => Err(Error::definition(only)),
-            several => Err(Error::definition(format!("{} definitions are invalid", several.len())).caused_by(several.join("\n"))),
+            several => Err(Error::definition(format!("{} definitions are invalid", several.len()))
+                .caused_by(several.join("\n"))),
         }
     }
 }
@@ -30,21 +31,33 @@ pub fn check(pipeline: &Pipeline) -> Report {
     let mut report = Report::default();
     for (node, definition) in pipeline.nodes().filter_map(|node| Some((node.clone(), pipeline.get(&node)?))) {
         let checked = names::check_node(&node.name).and_then(|()| match &definition {
-            Definition::System(system) => Connector::of(&system.kind).and_then(|connector| system.settings.check(&connector.settings(), &["kind", "description", "was"])),
+            Definition::System(system) => Connector::of(&system.kind).and_then(|connector| {
+                system.settings.check(&connector.settings(), &["kind", "description", "was"])
+            }),
             Definition::Collection(collection) => check_collection(pipeline, collection),
             Definition::Schema(schema) => check_schema(schema),
             Definition::Transform(transform) => check_transform(pipeline, &node.name, transform),
         });
-        report.errors.extend(checked.err().map(|why| format!("{} `{}`: {why}", definition.noun(), node.name)));
+        report
+            .errors
+            .extend(checked.err().map(|why| format!("{} `{}`: {why}", definition.noun(), node.name)));
     }
     report.errors.extend(pipeline.check_shape().err());
     if report.errors.is_empty() {
         let mut pairs = HashMap::new();
         for (name, Transform { from, to, .. }) in &pipeline.transforms {
             let twin = pairs.insert((from, to), name);
-            report.warnings.extend(twin.map(|twin| format!("`{twin}` and `{name}` both send each row of `{from}` to `{to}`")));
+            report.warnings.extend(
+                twin.map(|twin| format!("`{twin}` and `{name}` both send each row of `{from}` to `{to}`")),
+            );
         }
-        report.warnings.extend(pipeline.collections.keys().filter_map(|name| Plan::compile(pipeline, name).err()).map(|error| error.to_string()));
+        report.warnings.extend(
+            pipeline
+                .collections
+                .keys()
+                .filter_map(|name| Plan::compile(pipeline, name).err())
+                .map(|error| error.to_string()),
+        );
     }
     report
 }
@@ -65,25 +78,39 @@ fn check_collection(pipeline: &Pipeline, collection: &Collection) -> Result<(), 
 
 fn check_schema(schema: &Schema) -> Result<(), String> {
     names::check_fields(schema.role, &schema.fields).map_err(|bad| bad.reason)?;
-    let plain = Schema { was: schema.was.clone(), description: schema.description.clone(), ..Schema::new(schema.role, schema.fields.clone()) };
+    let plain = Schema {
+        was: schema.was.clone(),
+        description: schema.description.clone(),
+        ..Schema::new(schema.role, schema.fields.clone())
+    };
     if schema.role != Role::Entity && *schema != plain {
         return Err("only an entity has persistence settings".into());
     }
     let fields = schema.all_fields();
-    schema.merge_include.iter().flatten().try_for_each(|name| Field::position(&fields, name).map(drop).map_err(|why| format!("`merge-include`: {why}")))
+    schema.merge_include.iter().flatten().try_for_each(|name| {
+        Field::position(&fields, name).map(drop).map_err(|why| format!("`merge-include`: {why}"))
+    })
 }
 
 fn check_transform(pipeline: &Pipeline, name: &str, transform: &Transform) -> Result<(), String> {
     let (from, to) = (schema(pipeline, &transform.from)?, schema(pipeline, &transform.to)?);
     if from.role == Role::Entity {
-        return Err(format!("it starts at the entity `{}`, and has to start at a source or a canonical", transform.from));
+        return Err(format!(
+            "it starts at the entity `{}`, and has to start at a source or a canonical",
+            transform.from
+        ));
     }
     if to.role == Role::Source {
-        return Err(format!("it leads to the source `{}`, and has to lead to a canonical or an entity", transform.to));
+        return Err(format!(
+            "it leads to the source `{}`, and has to lead to a canonical or an entity",
+            transform.to
+        ));
     }
     if transform.script.is_some() && !transform.map.is_empty() {
         return Err("it has a `map` or a `script`, not both".into());
     }
-    let listed = |problems: Vec<engine::Problem>| problems.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n");
+    let listed = |problems: Vec<engine::Problem>| {
+        problems.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
+    };
     Stage::compile(name, transform, &from.fields, to).map(drop).map_err(listed)
 }

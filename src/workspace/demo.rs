@@ -14,7 +14,12 @@ macro_rules! demo_files {
 }
 
 const PIPELINE: &str = "pipeline.toml";
-const FILES: [(&str, &str); 4] = demo_files!("pipeline.toml", "inbox/crm/accounts.csv", "inbox/billing/kunden.csv", "inbox/support/contacts.jsonl");
+const FILES: [(&str, &str); 4] = demo_files!(
+    "pipeline.toml",
+    "inbox/crm/accounts.csv",
+    "inbox/billing/kunden.csv",
+    "inbox/support/contacts.jsonl"
+);
 /// The third collection is left for the user to run.
 const LOADED: [&str; 2] = ["CRM", "Billing"];
 
@@ -25,10 +30,12 @@ pub fn open(folder: &Path) -> Result<Workspace> {
         return Ok(workspace);
     }
     if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
-        return Err(Error::input(format!("{} is not empty", folder.display())).hint("give the demo a folder of its own"));
+        return Err(Error::input(format!("{} is not empty", folder.display()))
+            .hint("give the demo a folder of its own"));
     }
     for (path, content) in FILES.map(|(path, content)| (folder.join(path), content)) {
-        let written = fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, content));
+        let written =
+            fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, content));
         written.map_err(|cause| Error::io(format!("cannot write {}", path.display()), &cause))?;
     }
     workspace.apply(&folder.join(PIPELINE), false, Caution::default())?;

@@ -39,23 +39,44 @@ impl Save {
 
 /// With `.` and `..` worked out, and no need for the path to exist.
 pub(super) fn absolute(path: &Path) -> Result<PathBuf> {
-    let path = std::path::absolute(path).map_err(|cause| Error::io(format!("cannot locate {}", path.display()), &cause))?;
+    let path = std::path::absolute(path)
+        .map_err(|cause| Error::io(format!("cannot locate {}", path.display()), &cause))?;
     let mut plain = PathBuf::new();
     for component in path.components() {
         match component {
-            Component::ParentDir => plain = plain.canonicalize().unwrap_or(plain).parent().unwrap_or(Path::new("/")).into(),
+            Component::ParentDir => {
+                plain = plain.canonicalize().unwrap_or(plain).parent().unwrap_or(Path::new("/")).into()
+            }
             other => plain.push(other),
         }
     }
     Ok(plain)
 }
 
+/// Where a typed path leads, from `folder` or from `~`.
+pub fn locate(folder: &Path, typed: &str) -> Result<PathBuf> {
+    let home = typed
+        .strip_prefix("~/")
+        .or((typed == "~").then_some(""))
+        .and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    absolute(&home.unwrap_or_else(|| folder.join(typed)))
+}
+
 /// Changes each of a system's paths on this machine.
-pub(super) fn relocate(kind: &str, settings: &mut Settings, to: impl Fn(&Path) -> Result<PathBuf>) -> Result<()> {
-    for setting in Connector::of(kind).iter().flat_map(|connector| connector.settings()).filter(|setting| setting.local_path) {
-        if let Some(text) = settings.get(setting.key).filter(|text| !text.starts_with(Settings::FROM_ENVIRONMENT)) {
-            let home = text.strip_prefix("~/").or((text == "~").then_some("")).and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-            let path = to(&home.unwrap_or_else(|| text.into()))?;
+pub(super) fn relocate(
+    kind: &str,
+    settings: &mut Settings,
+    to: impl Fn(&str) -> Result<PathBuf>,
+) -> Result<()> {
+    for setting in Connector::of(kind)
+        .iter()
+        .flat_map(|connector| connector.settings())
+        .filter(|setting| setting.local_path)
+    {
+        if let Some(text) =
+            settings.get(setting.key).filter(|text| !text.starts_with(Settings::FROM_ENVIRONMENT))
+        {
+            let path = to(text)?;
             settings.set(setting.key, &path.to_string_lossy());
         }
     }
@@ -76,7 +97,9 @@ impl Workspace {
     pub fn apply(&self, path: &Path, prune: bool, caution: Caution) -> Result<Applied> {
         let given = self.read_pipeline(path)?;
         self.change(caution, |pipeline| merge(pipeline, &given, prune)).map_err(|error| match error.kind {
-            Kind::DataLoss => error.hint("for a rename, add `was = \"old name\"`; to drop the data, add --force"),
+            Kind::DataLoss => {
+                error.hint("for a rename, add `was = \"old name\"`; to drop the data, add --force")
+            }
             _ => error,
         })
     }
@@ -94,10 +117,14 @@ impl Workspace {
         if malformed {
             return Err(Error::input(unreadable).caused_by("it is not UTF-8 text").hint("save it as UTF-8"));
         }
-        let mut given = file::parse(&text).map_err(|why| Error::definition(format!("{} is not a valid pipeline file", path.display())).caused_by(why))?;
+        let mut given = file::parse(&text).map_err(|why| {
+            Error::definition(format!("{} is not a valid pipeline file", path.display())).caused_by(why)
+        })?;
         let folder = path.parent().unwrap_or(path);
         for system in given.systems.values_mut() {
-            relocate(&system.kind, &mut system.settings, |path| Ok(within(&self.folder, &absolute(&folder.join(path))?)))?;
+            relocate(&system.kind, &mut system.settings, |path| {
+                Ok(within(&self.folder, &locate(folder, path)?))
+            })?;
         }
         Ok(given)
     }
@@ -108,8 +135,11 @@ impl Workspace {
         let (mut pipeline, path) = (self.catalog()?.pipeline, path.map(absolute).transpose()?);
         for system in pipeline.systems.values_mut() {
             relocate(&system.kind, &mut system.settings, |stored| {
-                let whole = absolute(&self.folder.join(stored))?;
-                Ok(path.as_deref().and_then(Path::parent).map_or(whole.clone(), |folder| within(folder, &whole)))
+                let whole = locate(&self.folder, stored)?;
+                Ok(path
+                    .as_deref()
+                    .and_then(Path::parent)
+                    .map_or(whole.clone(), |folder| within(folder, &whole)))
             })?;
         }
         Ok(file::print(&pipeline))
@@ -118,13 +148,22 @@ impl Workspace {
     pub fn save(&self, save: &Save, caution: Caution) -> Result<Applied> {
         let mut given = save.definition.clone();
         if let Definition::System(system) = &mut given {
-            relocate(&system.kind, &mut system.settings, |path| Ok(within(&self.folder, &absolute(&self.folder.join(path))?)))?;
+            relocate(&system.kind, &mut system.settings, |path| {
+                Ok(within(&self.folder, &locate(&self.folder, path)?))
+            })?;
         }
         self.change(caution, |pipeline| {
             let (mut definition, node) = (given.clone(), given.kind().named(&save.name));
-            let original = save.original.as_ref().map(|(name, definition)| (node.kind.named(name), definition));
-            if let Some((old, _)) = original.as_ref().filter(|(old, seen)| !save.overwrite && pipeline.get(old).as_ref() != Some(seen)) {
-                return Err(Error::new(Kind::Conflict, format!("`{}` has been changed or deleted since it was opened here", old.name)));
+            let original =
+                save.original.as_ref().map(|(name, definition)| (node.kind.named(name), definition));
+            if let Some((old, _)) = original
+                .as_ref()
+                .filter(|(old, seen)| !save.overwrite && pipeline.get(old).as_ref() != Some(seen))
+            {
+                return Err(Error::new(
+                    Kind::Conflict,
+                    format!("`{}` has been changed or deleted since it was opened here", old.name),
+                ));
             }
             let old = original.map(|(old, _)| old);
             if old.as_ref() != Some(&node) && pipeline.get(&node).is_some() {
@@ -140,7 +179,9 @@ impl Workspace {
                 follow_fields(pipeline, &node.name, &before.fields, |_| true);
                 forget_removed_targets(pipeline, &node.name);
             }
-            if let Some(collection) = save.source_of.as_ref().and_then(|name| pipeline.collections.get_mut(name)) {
+            if let Some(collection) =
+                save.source_of.as_ref().and_then(|name| pipeline.collections.get_mut(name))
+            {
                 collection.source = Some(node.name);
             }
             Ok(())
@@ -165,14 +206,21 @@ fn forget_removed_targets(pipeline: &mut Pipeline, schema: &str) {
 }
 
 fn merge(pipeline: &mut Pipeline, given: &Pipeline, prune: bool) -> Result<()> {
-    let mut renames: Vec<_> = node_origins(pipeline, given).into_iter().filter_map(|(node, origin)| Some((origin.filter(|origin| *origin != node)?, node))).collect();
+    let mut renames: Vec<_> = node_origins(pipeline, given)
+        .into_iter()
+        .filter_map(|(node, origin)| Some((origin.filter(|origin| *origin != node)?, node)))
+        .collect();
     // One rename can free the name that another needs.
     while let Some(at) = renames.iter().position(|(_, node)| pipeline.get(node).is_none()) {
         let (origin, node) = renames.remove(at);
         pipeline.rename(&origin, &node.name);
     }
     if let Some((origin, node)) = renames.first() {
-        return Err(Error::definition(format!("{} cannot be renamed, since {} already exists", pipeline.describe(origin), pipeline.describe(node))));
+        return Err(Error::definition(format!(
+            "{} cannot be renamed, since {} already exists",
+            pipeline.describe(origin),
+            pipeline.describe(node)
+        )));
     }
     if prune {
         *pipeline = Pipeline::default();
@@ -181,7 +229,9 @@ fn merge(pipeline: &mut Pipeline, given: &Pipeline, prune: bool) -> Result<()> {
         let before = pipeline.get(&node);
         pipeline.put(&node.name, definition);
         if let Some(Definition::Schema(before)) = before {
-            follow_fields(pipeline, &node.name, &before.fields, |transform| !given.transforms.contains_key(transform));
+            follow_fields(pipeline, &node.name, &before.fields, |transform| {
+                !given.transforms.contains_key(transform)
+            });
         }
     }
     Ok(())

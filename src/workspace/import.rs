@@ -31,10 +31,17 @@ pub struct Import {
 
 impl Workspace {
     /// Saves a branch from a file to an entity, or brings the one that it has up to date, and runs it.
-    pub fn import(&self, import: &Import, cancel: &Cancel, show: &(dyn Fn(Progress) + Sync)) -> Result<(Applied, Run)> {
-        names::check_node(&import.entity).map_err(|why| Error::new(Kind::Usage, format!("--entity: {why}")))?;
+    pub fn import(
+        &self,
+        import: &Import,
+        cancel: &Cancel,
+        show: &(dyn Fn(Progress) + Sync),
+    ) -> Result<(Applied, Run)> {
+        names::check_node(&import.entity)
+            .map_err(|why| Error::new(Kind::Usage, format!("--entity: {why}")))?;
         let path = absolute(&import.file)?;
-        let refuse = |why: &str| Error::input(format!("cannot import {}", import.file.display())).caused_by(why);
+        let refuse =
+            |why: &str| Error::input(format!("cannot import {}", import.file.display())).caused_by(why);
         match std::fs::metadata(&path) {
             Err(cause) => return Err(refuse(&cause.to_string())),
             Ok(metadata) if !metadata.is_file() => return Err(refuse("it is not a file")),
@@ -45,7 +52,11 @@ impl Workspace {
         let name = self.place(&mut pipeline, &path, import);
         let collection = &pipeline.collections[&name];
         let inlet = self.inlet_of(&pipeline, &name, &name, collection)?;
-        let known = collection.source.as_ref().and_then(|source| pipeline.schemas.get(source)).map_or(&[][..], |source| &source.fields);
+        let known = collection
+            .source
+            .as_ref()
+            .and_then(|source| pipeline.schemas.get(source))
+            .map_or(&[][..], |source| &source.fields);
         let inferred = engine::infer(&inlet, &inlet.files()?, known, usize::MAX, cancel)?;
 
         let mut applied = self.change(Caution { force: false, dry_run: import.dry_run }, |pipeline| {
@@ -59,7 +70,14 @@ impl Workspace {
         // With a new mapping or new settings, the same file has something new to give.
         let reprocess = !applied.changes.is_empty();
         let request = Request { files: Vec::new(), reprocess, dry_run: import.dry_run };
-        let run = engine::run(&self.store, &applied.catalog, &self.inlet(&applied.catalog, &name)?, &request, cancel, show)?;
+        let run = engine::run(
+            &self.store,
+            &applied.catalog,
+            &self.inlet(&applied.catalog, &name)?,
+            &request,
+            cancel,
+            show,
+        )?;
         Ok((applied, run))
     }
 
@@ -69,34 +87,65 @@ impl Workspace {
         let (folder, file) = (path.parent().unwrap_or(path), text(path.file_name()));
         let mut system = System { kind: "folder".into(), ..System::default() };
         system.settings.set("root", &within(&self.folder, folder).to_string_lossy());
-        let same_folder = pipeline.systems.iter().find(|(_, each)| each.kind == system.kind && each.settings == system.settings);
+        let same_folder = pipeline
+            .systems
+            .iter()
+            .find(|(_, each)| each.kind == system.kind && each.settings == system.settings);
         let system_name = same_folder.map(|(name, _)| name.clone()).unwrap_or_else(|| {
-            names::unused(&names::for_node(&text(folder.file_name()), "Files"), |name| pipeline.systems.contains_key(name))
+            names::unused(&names::for_node(&text(folder.file_name()), "Files"), |name| {
+                pipeline.systems.contains_key(name)
+            })
         });
         pipeline.systems.entry(system_name.clone()).or_insert(system);
-        let same_file = pipeline.collections_of(&system_name).find(|(_, each)| each.settings.get(PATH.key) == Some(&file));
+        let same_file = pipeline
+            .collections_of(&system_name)
+            .find(|(_, each)| each.settings.get(PATH.key) == Some(&file));
         let name = same_file.map(|(name, _)| name.clone()).unwrap_or_else(|| {
-            names::unused(&names::for_node(&text(path.file_stem()), "Import"), |name| pipeline.collections.contains_key(name))
+            names::unused(&names::for_node(&text(path.file_stem()), "Import"), |name| {
+                pipeline.collections.contains_key(name)
+            })
         });
-        let collection = pipeline.collections.entry(name.clone()).or_insert(Collection { system: system_name, ..Collection::default() });
+        let collection = pipeline
+            .collections
+            .entry(name.clone())
+            .or_insert(Collection { system: system_name, ..Collection::default() });
         collection.settings.set(PATH.key, &file);
         collection.settings.0.extend(import.settings.0.clone());
         name
     }
 }
 
-fn grow_branch(pipeline: &mut Pipeline, collection: &str, import: &Import, inferred: &Inferred) -> Result<()> {
+fn grow_branch(
+    pipeline: &mut Pipeline,
+    collection: &str,
+    import: &Import,
+    inferred: &Inferred,
+) -> Result<()> {
     if pipeline.schemas.contains_key(&import.entity) {
         pipeline.entity(&import.entity)?;
     }
-    let mut entity = pipeline.schemas.get(&import.entity).cloned().unwrap_or_else(|| Schema::new(Role::Entity, Vec::new()));
-    let new_source = || names::unused(&format!("{collection}Row"), |name| pipeline.schemas.contains_key(name) || name == import.entity);
+    let mut entity = pipeline
+        .schemas
+        .get(&import.entity)
+        .cloned()
+        .unwrap_or_else(|| Schema::new(Role::Entity, Vec::new()));
+    let new_source = || {
+        names::unused(&format!("{collection}Row"), |name| {
+            pipeline.schemas.contains_key(name) || name == import.entity
+        })
+    };
     let source_name = pipeline.collections[collection].source.clone().unwrap_or_else(new_source);
-    let mut source = pipeline.schemas.get(&source_name).cloned().unwrap_or_else(|| Schema::new(Role::Source, Vec::new()));
-    let existing = pipeline.transforms_from(&source_name).find(|(_, each)| each.to == import.entity).map(|(name, each)| (name.clone(), each.clone()));
+    let mut source =
+        pipeline.schemas.get(&source_name).cloned().unwrap_or_else(|| Schema::new(Role::Source, Vec::new()));
+    let existing = pipeline
+        .transforms_from(&source_name)
+        .find(|(_, each)| each.to == import.entity)
+        .map(|(name, each)| (name.clone(), each.clone()));
     let is_new = existing.is_none();
     let (transform_name, mut transform) = existing.unwrap_or_else(|| {
-        let name = names::unused(&format!("{source_name}-{}", import.entity), |name| pipeline.transforms.contains_key(name));
+        let name = names::unused(&format!("{source_name}-{}", import.entity), |name| {
+            pipeline.transforms.contains_key(name)
+        });
         (name, Transform { from: source_name.clone(), to: import.entity.clone(), ..Transform::default() })
     });
 
@@ -107,13 +156,15 @@ fn grow_branch(pipeline: &mut Pipeline, collection: &str, import: &Import, infer
         match source.fields.iter().position(|field| field.label().eq_ignore_ascii_case(found.label())) {
             Some(at) => match widened(&source.fields[at].ty, &found.ty, coded) {
                 Some(ty) => {
-                    source.fields[at] = Field { ty, format: found.format.clone(), ..source.fields[at].clone() };
+                    source.fields[at] =
+                        Field { ty, format: found.format.clone(), ..source.fields[at].clone() };
                     columns.push((at, coded));
                 }
                 None => columns.extend(is_new.then_some((at, coded))),
             },
             None => {
-                let name = names::unused(&found.name, |name| source.fields.iter().any(|field| field.name == name));
+                let name =
+                    names::unused(&found.name, |name| source.fields.iter().any(|field| field.name == name));
                 let alias = (name != found.label()).then(|| found.label().into());
                 columns.push((source.fields.len(), coded));
                 source.fields.push(Field { name, alias, ..found.clone() });
@@ -121,19 +172,42 @@ fn grow_branch(pipeline: &mut Pipeline, collection: &str, import: &Import, infer
         }
     }
     if transform.script.is_none() {
-        let id_column = source.fields.iter().position(|field| field.name == ID).or_else(|| source.fields.iter().position(|field| field.name.eq_ignore_ascii_case(ID)));
+        let id_column = source
+            .fields
+            .iter()
+            .position(|field| field.name == ID)
+            .or_else(|| source.fields.iter().position(|field| field.name.eq_ignore_ascii_case(ID)));
         let default = || id_column.map_or(format!("{ROW_ID}()"), |at| source.fields[at].name.clone());
-        let id = import.id.as_ref().map(|id| id_expression(id, &source.fields)).transpose()?.or_else(|| transform.map.get(ID).cloned()).unwrap_or_else(default);
+        let id = import
+            .id
+            .as_ref()
+            .map(|id| id_expression(id, &source.fields))
+            .transpose()?
+            .or_else(|| transform.map.get(ID).cloned())
+            .unwrap_or_else(default);
         let is_key = |at: usize, source: &Schema| id == syntax::reference(&source.fields[at].name);
         // An id is text, and `1.10` is not the id `1.1`.
         let key = (0..source.fields.len()).find(|&at| is_key(at, &source));
-        if let Some(at) = key.filter(|&at| is_new && (Some(at) == id_column || source.fields[at].ty == Type::Double)) {
+        if let Some(at) =
+            key.filter(|&at| is_new && (Some(at) == id_column || source.fields[at].ty == Type::Double))
+        {
             source.fields[at] = Field { ty: Type::String, format: None, ..source.fields[at].clone() };
         }
         transform.map.insert(ID.into(), id.clone());
-        for (at, coded) in columns.into_iter().filter(|(at, _)| !(Some(*at) == id_column && key == id_column)) {
-            let mapped = transform.map.iter().find(|(target, text)| *target != ID && **text == syntax::reference(&source.fields[at].name));
-            let target = add_target(&mut entity, mapped.map(|(target, _)| target.clone()), &mut source.fields[at], Some(at) == id_column, coded, &transform);
+        for (at, coded) in columns.into_iter().filter(|(at, _)| !(Some(*at) == id_column && key == id_column))
+        {
+            let mapped = transform
+                .map
+                .iter()
+                .find(|(target, text)| *target != ID && **text == syntax::reference(&source.fields[at].name));
+            let target = add_target(
+                &mut entity,
+                mapped.map(|(target, _)| target.clone()),
+                &mut source.fields[at],
+                Some(at) == id_column,
+                coded,
+                &transform,
+            );
             transform.map.insert(target, syntax::reference(&source.fields[at].name));
         }
     }
@@ -145,14 +219,28 @@ fn grow_branch(pipeline: &mut Pipeline, collection: &str, import: &Import, infer
 
 /// `--id` is an expression, or else a column's header as it stands in the file.
 fn id_expression(text: &str, fields: &[Field]) -> Result<String> {
-    let column = || fields.iter().find(|field| field.label().eq_ignore_ascii_case(text.trim())).map(|field| syntax::reference(&field.name));
+    let column = || {
+        fields
+            .iter()
+            .find(|field| field.label().eq_ignore_ascii_case(text.trim()))
+            .map(|field| syntax::reference(&field.name))
+    };
     let compiled = Expression::compile(text, fields, Some(&Type::String));
-    compiled.map(|_| text.trim().into()).or_else(|mistake| column().ok_or_else(|| Error::new(Kind::Usage, format!("--id: {}", mistake.message))))
+    compiled.map(|_| text.trim().into()).or_else(|mistake| {
+        column().ok_or_else(|| Error::new(Kind::Usage, format!("--id: {}", mistake.message)))
+    })
 }
 
 /// The entity's field for a column, added or widened if need be. Where the two types have nothing
 /// in common the entity's stands, and cells that don't fit it become rejects.
-fn add_target(entity: &mut Schema, mapped: Option<String>, column: &mut Field, is_id: bool, coded: bool, transform: &Transform) -> String {
+fn add_target(
+    entity: &mut Schema,
+    mapped: Option<String>,
+    column: &mut Field,
+    is_id: bool,
+    coded: bool,
+    transform: &Transform,
+) -> String {
     let (name, alias) = match column.name.as_str() {
         _ if is_id => (SOURCE_ID.to_owned(), None),
         META => ("sourceMeta".into(), None),
@@ -160,17 +248,30 @@ fn add_target(entity: &mut Schema, mapped: Option<String>, column: &mut Field, i
     };
     let is_free = |field: &Field| !transform.map.contains_key(&field.name);
     let label = alias.as_deref().unwrap_or(&name);
-    let same = |field: &Field| mapped.as_ref().map_or(is_free(field) && (field.label().eq_ignore_ascii_case(label) || field.name.eq_ignore_ascii_case(&name)), |mapped| field.name == *mapped);
+    let same = |field: &Field| {
+        mapped.as_ref().map_or(
+            is_free(field)
+                && (field.label().eq_ignore_ascii_case(label) || field.name.eq_ignore_ascii_case(&name)),
+            |mapped| field.name == *mapped,
+        )
+    };
     let Some(field) = entity.fields.iter_mut().find(|field| same(field)) else {
-        let taken = |name: &str| name == ID || entity.fields.iter().any(|field| field.name == name || field.label() == name);
-        let field = Field { alias: alias.filter(|alias| !taken(alias)), ..Field::new(names::unused(&name, taken), without_formats(&column.ty)) };
+        let taken = |name: &str| {
+            name == ID || entity.fields.iter().any(|field| field.name == name || field.label() == name)
+        };
+        let field = Field {
+            alias: alias.filter(|alias| !taken(alias)),
+            ..Field::new(names::unused(&name, taken), without_formats(&column.ty))
+        };
         entity.fields.push(field.clone());
         return field.name;
     };
     if let Some(ty) = widened(&field.ty, &column.ty, coded) {
         field.ty = without_formats(&ty);
-    } else if field.ty == Type::String && !column.ty.is_nested() || !convert::implicit(&column.ty, &field.ty) {
-        (column.ty, column.format) = (field.ty.clone(), column.format.take().filter(|_| field.ty.common(&column.ty).is_some()));
+    } else if field.ty == Type::String && !column.ty.is_nested() || !convert::implicit(&column.ty, &field.ty)
+    {
+        (column.ty, column.format) =
+            (field.ty.clone(), column.format.take().filter(|_| field.ty.common(&column.ty).is_some()));
     }
     field.name.clone()
 }
@@ -186,7 +287,9 @@ fn widened(ty: &Type, found: &Type, coded: bool) -> Option<Type> {
             let mut fields = fields.to_vec();
             for found in found.iter() {
                 match fields.iter_mut().find(|field| field.name == found.name) {
-                    Some(field) => field.ty = widened(&field.ty, &found.ty, false).unwrap_or(field.ty.clone()),
+                    Some(field) => {
+                        field.ty = widened(&field.ty, &found.ty, false).unwrap_or(field.ty.clone())
+                    }
                     None => fields.push(found.clone()),
                 }
             }
@@ -198,5 +301,10 @@ fn widened(ty: &Type, found: &Type, coded: bool) -> Option<Type> {
 }
 
 fn without_formats(ty: &Type) -> Type {
-    ty.with_fields(ty.fields().iter().map(|field| Field { format: None, ty: without_formats(&field.ty), ..field.clone() }).collect())
+    ty.with_fields(
+        ty.fields()
+            .iter()
+            .map(|field| Field { format: None, ty: without_formats(&field.ty), ..field.clone() })
+            .collect(),
+    )
 }

@@ -17,7 +17,7 @@ use std::{
 pub use automap::automap;
 pub use change::{Applied, Caution};
 pub use check::{Report, check};
-pub use edit::Save;
+pub use edit::{Save, locate};
 pub use import::Import;
 pub use status::{CollectionFiles, CollectionStatus, Overview, WaitingReject};
 
@@ -75,7 +75,7 @@ impl Workspace {
     pub fn connect(&self, system: &System) -> Result<Arc<dyn FileSystem>> {
         let connector = Connector::of(&system.kind).map_err(Error::definition)?;
         let mut settings = from_environment(&system.settings).map_err(Error::definition)?;
-        edit::relocate(&system.kind, &mut settings, |path| Ok(self.folder.join(path)))?;
+        edit::relocate(&system.kind, &mut settings, |path| locate(&self.folder, path))?;
         (connector.open)(&settings)
     }
 
@@ -87,16 +87,36 @@ impl Workspace {
 
     pub fn inlet(&self, catalog: &Catalog, name: &str) -> Result<Inlet> {
         let first_name = catalog.collections.get(name).and_then(|number| catalog.first_names.get(number));
-        self.inlet_of(&catalog.pipeline, name, first_name.map_or(name, String::as_str), catalog.pipeline.collection(name)?)
+        self.inlet_of(
+            &catalog.pipeline,
+            name,
+            first_name.map_or(name, String::as_str),
+            catalog.pipeline.collection(name)?,
+        )
     }
 
-    fn inlet_of(&self, pipeline: &Pipeline, name: &str, first_name: &str, collection: &Collection) -> Result<Inlet> {
-        let system = self.connect(pipeline.system(&collection.system)?).map_err(|error| error.within(format!("cannot use system `{}`", collection.system)))?;
-        let settings = from_environment(&collection.settings).map_err(|why| Error::definition(format!("collection `{name}`: {why}")))?;
+    fn inlet_of(
+        &self,
+        pipeline: &Pipeline,
+        name: &str,
+        first_name: &str,
+        collection: &Collection,
+    ) -> Result<Inlet> {
+        let system = self
+            .connect(pipeline.system(&collection.system)?)
+            .map_err(|error| error.within(format!("cannot use system `{}`", collection.system)))?;
+        let settings = from_environment(&collection.settings)
+            .map_err(|why| Error::definition(format!("collection `{name}`: {why}")))?;
         Inlet::new(name, first_name, system, &settings)
     }
 
-    pub fn run(&self, collection: &str, request: &Request, cancel: &Cancel, show: &(dyn Fn(Progress) + Sync)) -> Result<Run> {
+    pub fn run(
+        &self,
+        collection: &str,
+        request: &Request,
+        cancel: &Cancel,
+        show: &(dyn Fn(Progress) + Sync),
+    ) -> Result<Run> {
         let catalog = self.catalog()?;
         engine::run(&self.store, &catalog, &self.inlet(&catalog, collection)?, request, cancel, show)
     }
@@ -114,13 +134,23 @@ impl Workspace {
 
     /// A collection's first rows, after the transforms of `route`. With no source yet, they are
     /// read by fields that are inferred on the spot.
-    pub fn sample(&self, catalog: &Catalog, collection: &str, route: &[String], cancel: &Cancel) -> Result<Sample> {
+    pub fn sample(
+        &self,
+        catalog: &Catalog,
+        collection: &str,
+        route: &[String],
+        cancel: &Cancel,
+    ) -> Result<Sample> {
         let (inlet, pipeline) = (self.inlet(catalog, collection)?, &catalog.pipeline);
         let sample = match &pipeline.collection(collection)?.source {
             Some(source) => Sample::of_source(&inlet, source, &pipeline.schema(source)?.fields),
             None => {
                 let newest_first: Vec<_> = inlet.files()?.into_iter().rev().collect();
-                Sample::of_source(&inlet, collection, &engine::infer(&inlet, &newest_first, &[], 1, cancel)?.fields)
+                Sample::of_source(
+                    &inlet,
+                    collection,
+                    &engine::infer(&inlet, &newest_first, &[], 1, cancel)?.fields,
+                )
             }
         };
         sample?.along(pipeline, route, cancel)
@@ -131,7 +161,8 @@ impl Workspace {
         for numbers in catalog.entities.values() {
             self.store.write(|transaction| transaction.release(numbers.number))?;
             if !self.store.compact(numbers.number, Compaction::Full, cancel)? {
-                return Err(Error::input("another process is compacting the store").hint("try again when it has finished"));
+                return Err(Error::input("another process is compacting the store")
+                    .hint("try again when it has finished"));
             }
         }
         let shrunk = self.store.shrink()?;

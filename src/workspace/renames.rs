@@ -22,7 +22,8 @@ pub fn origins<'a>(old: &[Named<'a>], new: &[Named<'_>]) -> Vec<Option<&'a str>>
     let old: HashMap<&str, &[String]> = old.iter().copied().collect();
     let mut free: HashSet<&str> = old.keys().copied().collect();
     let mut renamed = |(name, was): &Named<'_>| {
-        let mut fresh = was.iter().rev().filter(|earlier| old.get(name).is_none_or(|known| !known.contains(earlier)));
+        let mut fresh =
+            was.iter().rev().filter(|earlier| old.get(name).is_none_or(|known| !known.contains(earlier)));
         fresh.find_map(|earlier| free.take(earlier.as_str()))
     };
     let origins: Vec<_> = new.iter().map(&mut renamed).collect();
@@ -41,7 +42,9 @@ pub fn field_origins<'a>(old: &'a [Field], new: &[Field]) -> Vec<Option<&'a Fiel
 type Renames = HashMap<Vec<String>, String>;
 
 fn collect(old: &[Field], new: &[Field], path: &[String], renames: &mut Renames) {
-    for (field, origin) in new.iter().zip(field_origins(old, new)).filter_map(|(field, origin)| Some((field, origin?))) {
+    for (field, origin) in
+        new.iter().zip(field_origins(old, new)).filter_map(|(field, origin)| Some((field, origin?)))
+    {
         let path = [path, std::slice::from_ref(&origin.name)].concat();
         collect(origin.ty.fields(), field.ty.fields(), &path, renames);
         renames.extend((origin.name != field.name).then(|| (path, field.name.clone())));
@@ -53,16 +56,25 @@ fn collect(old: &[Field], new: &[Field], path: &[String], renames: &mut Renames)
 pub fn follow_fields(pipeline: &mut Pipeline, schema: &str, old: &[Field], follows: impl Fn(&str) -> bool) {
     let mut renames = Renames::new();
     collect(old, &pipeline.schemas[schema].fields, &[], &mut renames);
-    for (_, transform) in pipeline.transforms.iter_mut().filter(|(name, _)| follows(name) && !renames.is_empty()) {
+    for (_, transform) in
+        pipeline.transforms.iter_mut().filter(|(name, _)| follows(name) && !renames.is_empty())
+    {
         if transform.from == schema {
             follow_inputs(transform, &renames);
         }
         if transform.to == schema {
             let renamed = |name: &String| renames.get(std::slice::from_ref(name));
-            transform.map = transform.map.drain(..).map(|(target, text)| (renamed(&target).cloned().unwrap_or(target), text)).collect();
+            transform.map = transform
+                .map
+                .drain(..)
+                .map(|(target, text)| (renamed(&target).cloned().unwrap_or(target), text))
+                .collect();
             if let Some(script) = &mut transform.script {
                 let keys = Outline::of(script).returned.into_iter();
-                replace(script, keys.filter_map(|(name, span)| Some((span, source::key(renamed(&name)?)))).collect());
+                replace(
+                    script,
+                    keys.filter_map(|(name, span)| Some((span, source::key(renamed(&name)?)))).collect(),
+                );
             }
         }
     }
@@ -72,15 +84,29 @@ fn follow_inputs(transform: &mut Transform, renames: &Renames) {
     for text in transform.map.values_mut().chain(&mut transform.filter) {
         let mut found = Vec::new();
         syntax::parse(text).iter().for_each(|tree| drop(syntax::references(tree, &mut found)));
-        replace(text, found.into_iter().filter_map(|(path, span)| Some((span, syntax::reference(renames.get(&path)?)))).collect());
+        replace(
+            text,
+            found
+                .into_iter()
+                .filter_map(|(path, span)| Some((span, syntax::reference(renames.get(&path)?))))
+                .collect(),
+        );
     }
     if let Some(script) = &mut transform.script {
         // The whole access is replaced, since `.name` may have to become `["a name"]`.
         let access = |span: Range<usize>| {
             let start = script[..span.start].rfind(['.', '[']).unwrap_or(span.start);
-            start..if script[start..].starts_with('[') { script[span.end..].find(']').map_or(span.end, |at| span.end + at + 1) } else { span.end }
+            start..if script[start..].starts_with('[') {
+                script[span.end..].find(']').map_or(span.end, |at| span.end + at + 1)
+            } else {
+                span.end
+            }
         };
-        let edits = Outline::of(script).read.into_iter().filter_map(|(name, span)| Some((access(span), source::access(renames.get(&vec![name])?)))).collect();
+        let edits = Outline::of(script)
+            .read
+            .into_iter()
+            .filter_map(|(name, span)| Some((access(span), source::access(renames.get(&vec![name])?))))
+            .collect();
         replace(script, edits);
     }
 }

@@ -59,9 +59,9 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "A date, from text in any clear spelling, or from an instant in UTC.",
         examples: &[("toDate('1 Mar 2026')", r#""2026-03-01""#)],
         body: Body::Strict(|args, _| match args.get(0) {
- Value::DateTime(micros) => Ok(Value::Date(micros.div_euclid(crate::data::time::DAY))),
- _ => to(args, &Type::Date),
- }),
+            Value::DateTime(micros) => Ok(Value::Date(micros.div_euclid(crate::data::time::DAY))),
+            _ => to(args, &Type::Date),
+        }),
     },
     Function {
         name: "toDateTime",
@@ -82,5 +82,8 @@ fn to<'a>(args: Args<'a>, ty: &Type) -> Result<Value<'a>, String> {
 
 /// The name of the function that converts to `ty`.
 pub fn conversion_to(ty: &Type) -> Option<&'static str> {
-    FUNCTIONS.iter().find(|function| matches!(&function.returns, Returns::Type(to) if to == ty)).map(|function| function.name)
+    FUNCTIONS
+        .iter()
+        .find(|function| matches!(&function.returns, Returns::Type(to) if to == ty))
+        .map(|function| function.name)
 }

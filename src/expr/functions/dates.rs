@@ -3,7 +3,11 @@
 use jiff::{Span, Timestamp, civil::DateTime, fmt::strtime};
 
 use super::{Accepts, Args, Body, Call, Function, INT, Param, Returns, STRING, TEXT};
-use crate::data::{Type, Value, spelling::Spelling, time::{self, DAY, SECOND}};
+use crate::data::{
+    Type, Value,
+    spelling::Spelling,
+    time::{self, DAY, SECOND},
+};
 
 const TIME: Param = Accepts::Time.named("time");
 const ZONE: Param = Accepts::Zone.named("zone?");
@@ -28,7 +32,9 @@ pub const FUNCTIONS: &[Function] = &[
         returns: DATE,
         doc: "The present date.",
         examples: &[("today('Asia/Tokyo') > '2020-01-01'", "true")],
-        body: Body::Strict(|args, call| Ok(Value::Date(time::to_wall(time::now(), &call.zone(args.optional_text(0))?).div_euclid(DAY)))),
+        body: Body::Strict(|args, call| {
+            Ok(Value::Date(time::to_wall(time::now(), &call.zone(args.optional_text(0))?).div_euclid(DAY)))
+        }),
     },
     Function {
         name: "makeDate",
@@ -37,16 +43,21 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "A date from its parts.",
         examples: &[("makeDate(2026, 3, 1)", r#""2026-03-01""#)],
         body: Body::Strict(|args, _| {
- let (year, month, day) = (args.int(0), args.int(1), args.int(2));
- time::day_of(year, month, day).map(Value::Date).ok_or_else(|| format!("there is no date {year}-{month}-{day}"))
- }),
+            let (year, month, day) = (args.int(0), args.int(1), args.int(2));
+            time::day_of(year, month, day)
+                .map(Value::Date)
+                .ok_or_else(|| format!("there is no date {year}-{month}-{day}"))
+        }),
     },
     Function {
         name: "parseDate",
         params: &[TEXT, FORMAT],
         returns: DATE,
         doc: "Reads a date by a format: `day-first`, `month-first` or a strftime pattern.",
-        examples: &[("parseDate('01.03.26', '%d.%m.%y')", r#""2026-03-01""#), ("parseDate('03/04/2026', 'day-first')", r#""2026-04-03""#)],
+        examples: &[
+            ("parseDate('01.03.26', '%d.%m.%y')", r#""2026-03-01""#),
+            ("parseDate('03/04/2026', 'day-first')", r#""2026-04-03""#),
+        ],
         body: Body::Strict(|args, call| parse(args, call, &Type::Date)),
     },
     Function {
@@ -54,7 +65,10 @@ pub const FUNCTIONS: &[Function] = &[
         params: &[TEXT, FORMAT, ZONE],
         returns: DATETIME,
         doc: "Reads an instant by a format. A time with no offset is in `zone`.",
-        examples: &[("parseDateTime('01/07/2026 09:30', '%d/%m/%Y %H:%M', 'Europe/Paris')", r#""2026-07-01T07:30:00Z""#)],
+        examples: &[(
+            "parseDateTime('01/07/2026 09:30', '%d/%m/%Y %H:%M', 'Europe/Paris')",
+            r#""2026-07-01T07:30:00Z""#,
+        )],
         body: Body::Strict(|args, call| parse(args, call, &Type::DateTime)),
     },
     Function {
@@ -64,15 +78,17 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "Writes a date or an instant by a strftime pattern.",
         examples: &[("formatDate('2026-03-01T23:30:00Z', '%d %b %H:%M', 'Asia/Tokyo')", r#""02 Mar 08:30""#)],
         body: Body::Strict(|args, call| {
- let (wall, zone) = (wall(args, call, 2)?, call.zone(args.optional_text(2))?);
- let instant = Timestamp::from_microsecond(instant(args, 0)).ok().filter(|_| args.get(0).ty() == Type::DateTime);
- let printed = match instant {
-   Some(instant) => strtime::format(args.text(1), &instant.to_zoned_datetime(zone)),
-   None => strtime::format(args.text(1), wall),
- };
- let printed = printed.map_err(|error| error.to_string())?;
- call.text(|out| *out = printed)
- }),
+            let (wall, zone) = (wall(args, call, 2)?, call.zone(args.optional_text(2))?);
+            let instant = Timestamp::from_microsecond(instant(args, 0))
+                .ok()
+                .filter(|_| args.get(0).ty() == Type::DateTime);
+            let printed = match instant {
+                Some(instant) => strtime::format(args.text(1), &instant.to_zoned_datetime(zone)),
+                None => strtime::format(args.text(1), wall),
+            };
+            let printed = printed.map_err(|error| error.to_string())?;
+            call.text(|out| *out = printed)
+        }),
     },
     Function {
         name: "dateOf",
@@ -80,7 +96,9 @@ pub const FUNCTIONS: &[Function] = &[
         returns: DATE,
         doc: "The date on which an instant falls.",
         examples: &[("dateOf('2026-03-01T23:30:00Z', 'Asia/Tokyo')", r#""2026-03-02""#)],
-        body: Body::Strict(|args, call| time::checked_date(time::from_civil(wall(args, call, 1)?).div_euclid(DAY)).map(Value::Date)),
+        body: Body::Strict(|args, call| {
+            time::checked_date(time::from_civil(wall(args, call, 1)?).div_euclid(DAY)).map(Value::Date)
+        }),
     },
     Function {
         name: "fromZone",
@@ -88,7 +106,10 @@ pub const FUNCTIONS: &[Function] = &[
         returns: DATETIME,
         doc: "Takes a time that was read as UTC for what a clock in `zone` showed.",
         examples: &[("fromZone('2026-01-15 09:00', 'America/New_York')", r#""2026-01-15T14:00:00Z""#)],
-        body: Body::Strict(|args, call| time::checked_instant(time::from_wall(instant(args, 0), &call.zone(args.optional_text(1))?)).map(Value::DateTime)),
+        body: Body::Strict(|args, call| {
+            time::checked_instant(time::from_wall(instant(args, 0), &call.zone(args.optional_text(1))?))
+                .map(Value::DateTime)
+        }),
     },
     Function {
         name: "year",
@@ -120,7 +141,9 @@ pub const FUNCTIONS: &[Function] = &[
         returns: INT,
         doc: "The day of the week, from 1 for Monday to 7 for Sunday.",
         examples: &[("dayOfWeek('2026-03-01')", "7")],
-        body: Body::Strict(|args, call| wall(args, call, 1).map(|at| Value::Int(at.weekday().to_monday_one_offset().into()))),
+        body: Body::Strict(|args, call| {
+            wall(args, call, 1).map(|at| Value::Int(at.weekday().to_monday_one_offset().into()))
+        }),
     },
     Function {
         name: "hour",
@@ -161,9 +184,11 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "Moves by calendar months, to the month's last day if it is shorter.",
         examples: &[("addMonths(toDate('2026-01-31'), 1)", r#""2026-02-28""#)],
         body: Body::Strict(|args, _| {
- let moved = Span::new().try_months(args.int(1)).and_then(|months| time::to_civil(instant(args, 0)).checked_add(months));
- like(args.get(0), time::from_civil(moved.map_err(|_| time::out_of_range())?))
- }),
+            let moved = Span::new()
+                .try_months(args.int(1))
+                .and_then(|months| time::to_civil(instant(args, 0)).checked_add(months));
+            like(args.get(0), time::from_civil(moved.map_err(|_| time::out_of_range())?))
+        }),
     },
     Function {
         name: "addSeconds",
@@ -179,7 +204,10 @@ pub const FUNCTIONS: &[Function] = &[
         returns: DATE,
         doc: "The first day of the month.",
         examples: &[("startOfMonth('2026-03-17')", r#""2026-03-01""#)],
-        body: Body::Strict(|args, call| time::checked_date(time::from_civil(wall(args, call, 1)?.first_of_month()).div_euclid(DAY)).map(Value::Date)),
+        body: Body::Strict(|args, call| {
+            time::checked_date(time::from_civil(wall(args, call, 1)?.first_of_month()).div_euclid(DAY))
+                .map(Value::Date)
+        }),
     },
     Function {
         name: "daysBetween",
@@ -219,7 +247,9 @@ pub const FUNCTIONS: &[Function] = &[
         returns: DATETIME,
         doc: "The instant so many seconds after 1970 began.",
         examples: &[("fromEpochSeconds(1772357400)", r#""2026-03-01T09:30:00Z""#)],
-        body: Body::Strict(|args, _| time::checked_instant(args.int(0).saturating_mul(SECOND)).map(Value::DateTime)),
+        body: Body::Strict(|args, _| {
+            time::checked_instant(args.int(0).saturating_mul(SECOND)).map(Value::DateTime)
+        }),
     },
     Function {
         name: "fromEpochMillis",
@@ -227,7 +257,9 @@ pub const FUNCTIONS: &[Function] = &[
         returns: DATETIME,
         doc: "The instant so many milliseconds after 1970 began.",
         examples: &[("fromEpochMillis(1772357400250)", r#""2026-03-01T09:30:00.25Z""#)],
-        body: Body::Strict(|args, _| time::checked_instant(args.int(0).saturating_mul(1000)).map(Value::DateTime)),
+        body: Body::Strict(|args, _| {
+            time::checked_instant(args.int(0).saturating_mul(1000)).map(Value::DateTime)
+        }),
     },
 ];
 
@@ -250,7 +282,11 @@ fn moved(args: Args<'_>, unit: i64) -> Result<i64, String> {
 /// An instant, as a date if `model` is one.
 fn like(model: Value<'_>, micros: i64) -> Result<Value<'static>, String> {
     let micros = time::checked_instant(micros)?;
-    Ok(if matches!(model, Value::Date(_)) { Value::Date(micros.div_euclid(DAY)) } else { Value::DateTime(micros) })
+    Ok(if matches!(model, Value::Date(_)) {
+        Value::Date(micros.div_euclid(DAY))
+    } else {
+        Value::DateTime(micros)
+    })
 }
 
 fn parse<'a>(args: Args<'a>, call: &mut Call<'_>, ty: &Type) -> Result<Value<'a>, String> {

@@ -42,7 +42,9 @@ pub const FUNCTIONS: &[Function] = &[
         returns: STRING,
         doc: "A quick 64-bit hash, in hexadecimal. It is not for hiding a value.",
         examples: &[("xxh3('')", r#""2d06800538d394c2""#)],
-        body: Body::Strict(|args, call| hex(&xxhash_rust::xxh3::xxh3_64(args.text(0).as_bytes()).to_be_bytes(), call)),
+        body: Body::Strict(|args, call| {
+            hex(&xxhash_rust::xxh3::xxh3_64(args.text(0).as_bytes()).to_be_bytes(), call)
+        }),
     },
     Function {
         name: "toBase64",
@@ -59,13 +61,17 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "The text that Base64 stands for.",
         examples: &[("fromBase64('YnJhaWQ=')", r#""braid""#)],
         body: Body::Strict(|args, call| {
- let bytes = BASE64_STANDARD.decode(args.text(0).trim()).map_err(|_| "the text is not Base64")?;
- let text = String::from_utf8(bytes).map_err(|_| "the Base64 doesn't hold UTF-8 text")?;
- call.text(|out| *out = text)
- }),
+            let bytes = BASE64_STANDARD.decode(args.text(0).trim()).map_err(|_| "the text is not Base64")?;
+            let text = String::from_utf8(bytes).map_err(|_| "the Base64 doesn't hold UTF-8 text")?;
+            call.text(|out| *out = text)
+        }),
     },
 ];
 
 fn hex<'a>(bytes: &[u8], call: &'a mut Call<'_>) -> Result<Value<'a>, String> {
-    call.text(|out| for byte in bytes { let _ = write!(out, "{byte:02x}"); })
+    call.text(|out| {
+        for byte in bytes {
+            let _ = write!(out, "{byte:02x}");
+        }
+    })
 }

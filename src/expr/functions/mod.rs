@@ -115,7 +115,9 @@ impl Accepts {
     pub fn takes(self, ty: &Type) -> bool {
         match (self, ty) {
             (_, Type::Null) | (Self::Any | Self::Alike | Self::Item, _) => true,
-            (Self::Text | Self::Printed | Self::Pattern | Self::Zone | Self::TextOrList, Type::String) => true,
+            (Self::Text | Self::Printed | Self::Pattern | Self::Zone | Self::TextOrList, Type::String) => {
+                true
+            }
             (Self::Int, Type::Int) | (Self::Json, Type::Json) => true,
             (Self::List | Self::TextOrList, Type::List(_)) => true,
             (Self::Numbers, Type::List(item)) => Self::Number.takes(item),
@@ -167,7 +169,11 @@ impl fmt::Display for Accepts {
 
 impl Function {
     pub fn signature(&self) -> String {
-        format!("{}({})", self.name, self.params.iter().map(|param| param.name).collect::<Vec<_>>().join(", "))
+        format!(
+            "{}({})",
+            self.name,
+            self.params.iter().map(|param| param.name).collect::<Vec<_>>().join(", ")
+        )
     }
 
     pub fn arity(&self) -> RangeInclusive<usize> {
@@ -186,12 +192,17 @@ impl Function {
     pub fn apply<'a>(&self, args: &'a [Value<'a>], call: &'a mut Call<'_>) -> Result<Value<'a>, String> {
         match self.body {
             Body::Strict(_) if args.iter().any(|arg| arg.is_null()) => Ok(Value::Null),
-            Body::Strict(compute) | Body::Nullable(compute) | Body::Joins(compute) => compute(Args(args), call),
+            Body::Strict(compute) | Body::Nullable(compute) | Body::Joins(compute) => {
+                compute(Args(args), call)
+            }
             Body::Origin(print) => {
-                let (origin, row) = (call.origin.ok_or("only a row that is being read has an origin")?, call.row);
+                let (origin, row) =
+                    (call.origin.ok_or("only a row that is being read has an origin")?, call.row);
                 call.text(|out| print(origin, row, out))
             }
-            Body::Coalesce | Body::Try => Ok(args.iter().copied().find(|arg| !arg.is_null()).unwrap_or(Value::Null)),
+            Body::Coalesce | Body::Try => {
+                Ok(args.iter().copied().find(|arg| !arg.is_null()).unwrap_or(Value::Null))
+            }
         }
     }
 }
@@ -241,7 +252,14 @@ pub struct Call<'a> {
 impl Call<'_> {
     /// Lends what has been kept to a call about other rows.
     pub fn about<'b>(self, origin: Option<Origin<'b>>) -> Call<'b> {
-        Call { origin, row: self.row, text: self.text, list: self.list, patterns: self.patterns, zone: self.zone }
+        Call {
+            origin,
+            row: self.row,
+            text: self.text,
+            list: self.list,
+            patterns: self.patterns,
+            zone: self.zone,
+        }
     }
 
     #[inline]
@@ -251,7 +269,11 @@ impl Call<'_> {
         fits(self.text.len()).map(|()| Value::Text(&self.text))
     }
 
-    fn list<'v>(&mut self, item: &Type, items: impl IntoIterator<Item = Value<'v>>) -> Result<Value<'_>, String> {
+    fn list<'v>(
+        &mut self,
+        item: &Type,
+        items: impl IntoIterator<Item = Value<'v>>,
+    ) -> Result<Value<'_>, String> {
         let list = self.list.insert(Column::new(item));
         items.into_iter().for_each(|item| list.push(item));
         Ok(Value::List(List::of(list)))
@@ -289,7 +311,10 @@ fn fits(bytes: usize) -> Result<(), String> {
 fn compile_pattern(pattern: &str) -> Result<Regex, String> {
     Regex::new(pattern).map_err(|error| {
         let drawing = error.to_string();
-        format!("invalid pattern: {}", drawing.lines().last().unwrap_or_default().trim_start_matches("error: "))
+        format!(
+            "invalid pattern: {}",
+            drawing.lines().last().unwrap_or_default().trim_start_matches("error: ")
+        )
     })
 }
 

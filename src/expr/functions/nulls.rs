@@ -35,9 +35,9 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "Null if the value equals one of the markers, else the value.",
         examples: &[("nullIf('n/a', 'n/a', '?')", "null"), ("nullIf(5, -1)", "5")],
         body: Body::Nullable(|args, _| {
- let marked = args.0[1..].iter().any(|marker| marker.same(args.get(0)));
- Ok(if marked { Value::Null } else { args.get(0) })
- }),
+            let marked = args.0[1..].iter().any(|marker| marker.same(args.get(0)));
+            Ok(if marked { Value::Null } else { args.get(0) })
+        }),
     },
     Function {
         name: "try",

@@ -5,7 +5,10 @@ use std::cmp::Ordering;
 use rust_decimal::RoundingStrategy;
 
 use super::{Accepts, Args, Body, DOUBLE, Function, INT, Param, Returns};
-use crate::{data::{Value, number}, expr::operators::Operator};
+use crate::{
+    data::{Value, number},
+    expr::operators::Operator,
+};
 
 const NUMBER: Param = Accepts::Number.named("number");
 const ROUNDING: &[Param] = &[NUMBER, Accepts::Int.named("places?")];
@@ -18,9 +21,9 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "The number without its sign.",
         examples: &[("abs(-2.50)", "2.50")],
         body: Body::Strict(|args, _| match args.get(0).compare(Value::Int(0)) {
- Some(Ordering::Less) => Operator::Subtract.calculate(Value::Int(0), args.get(0)),
- _ => Ok(args.get(0)),
- }),
+            Some(Ordering::Less) => Operator::Subtract.calculate(Value::Int(0), args.get(0)),
+            _ => Ok(args.get(0)),
+        }),
     },
     Function {
         name: "sign",
@@ -28,7 +31,9 @@ pub const FUNCTIONS: &[Function] = &[
         returns: INT,
         doc: "-1, 0 or 1.",
         examples: &[("sign(-7.5)", "-1")],
-        body: Body::Strict(|args, _| Ok(args.get(0).compare(Value::Int(0)).map_or(Value::Null, |order| Value::Int(order as i64)))),
+        body: Body::Strict(|args, _| {
+            Ok(args.get(0).compare(Value::Int(0)).map_or(Value::Null, |order| Value::Int(order as i64)))
+        }),
     },
     Function {
         name: "round",
@@ -125,10 +130,12 @@ fn double(args: Args<'_>, at: usize) -> f64 {
 }
 
 fn extreme(args: Args<'_>, wanted: Ordering) -> Result<Value<'_>, String> {
-    args.0.iter().filter(|value| !value.is_null()).try_fold(Value::Null, |best, &value| match value.compare(best) {
-        None if !best.is_null() => Err(format!("{} and {} have no order", best.ty(), value.ty())),
-        Some(order) if order != wanted => Ok(best),
-        _ => Ok(value),
+    args.0.iter().filter(|value| !value.is_null()).try_fold(Value::Null, |best, &value| {
+        match value.compare(best) {
+            None if !best.is_null() => Err(format!("{} and {} have no order", best.ty(), value.ty())),
+            Some(order) if order != wanted => Ok(best),
+            _ => Ok(value),
+        }
     })
 }
 
@@ -149,10 +156,13 @@ fn rounded(args: Args<'_>, strategy: RoundingStrategy) -> Result<Value<'_>, Stri
             digits.checked_div(unit)?.round_dp_with_strategy(0, strategy).checked_mul(unit)
         }
     });
-    let result = rounded.map(|rounded| if rounded.is_zero() { rounded.abs() } else { rounded }).and_then(|rounded| match value {
-        Value::Int(_) => rounded.try_into().ok().map(Value::Int),
-        Value::Double(_) => Some(Value::Double(number::nearest_double(rounded))),
-        _ => Some(Value::Decimal(rounded)),
-    });
+    let result =
+        rounded.map(|rounded| if rounded.is_zero() { rounded.abs() } else { rounded }).and_then(|rounded| {
+            match value {
+                Value::Int(_) => rounded.try_into().ok().map(Value::Int),
+                Value::Double(_) => Some(Value::Double(number::nearest_double(rounded))),
+                _ => Some(Value::Decimal(rounded)),
+            }
+        });
     result.ok_or_else(|| format!("rounding {value} to {places} places overflows"))
 }

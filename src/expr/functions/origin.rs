@@ -13,9 +13,9 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "An id for a row that has none, from its collection, its file and its place there. Where it is the id, a changed file replaces its earlier version.",
         examples: &[("rowId()", r#""Contacts/inbox/us.csv#000000007""#)],
         body: Body::Origin(|origin, row, out| {
- // Padded, so that a file's records are listed in the order of its rows.
- let _ = write!(out, "{}/{}#{:09}", origin.first_name, origin.path, origin.rows[row]);
- }),
+            // Padded, so that a file's records are listed in the order of its rows.
+            let _ = write!(out, "{}/{}#{:09}", origin.first_name, origin.path, origin.rows[row]);
+        }),
     },
     Function {
         name: "fileName",

@@ -21,22 +21,35 @@ pub struct Binding {
 
 impl Binding {
     pub fn new(layout: &Layout, declared: &[Field], wanted: &[Field], options: &Options) -> Self {
-        let mut free: HashMap<String, usize> = layout.names.iter().map(|name| name.to_lowercase()).zip(0..).collect();
-        let mut bound: Vec<_> = declared.iter().map(|field| free.remove(&field.label().trim().to_lowercase())).collect();
+        let mut free: HashMap<String, usize> =
+            layout.names.iter().map(|name| name.to_lowercase()).zip(0..).collect();
+        let mut bound: Vec<_> =
+            declared.iter().map(|field| free.remove(&field.label().trim().to_lowercase())).collect();
         if bound.contains(&None) {
             // `First Name` also finds `firstName`, and a file with no header goes by position.
             let mut left: Vec<_> = free.into_values().collect();
             left.sort_unstable_by(|a, b| b.cmp(a));
-            let mut free: HashMap<_, _> = left.iter().map(|&column| (names::folded(&layout.names[column]), column)).collect();
+            let mut free: HashMap<_, _> =
+                left.iter().map(|&column| (names::folded(&layout.names[column]), column)).collect();
             let by_position = layout.header.is_empty() && bound.iter().all(Option::is_none);
-            for (at, (column, field)) in bound.iter_mut().zip(declared).enumerate().filter(|(_, (column, _))| column.is_none()) {
+            for (at, (column, field)) in
+                bound.iter_mut().zip(declared).enumerate().filter(|(_, (column, _))| column.is_none())
+            {
                 let spellings = [field.label(), &field.name].map(names::folded);
-                let named = spellings.iter().filter(|name| !name.is_empty()).find_map(|name| free.remove(name));
+                let named =
+                    spellings.iter().filter(|name| !name.is_empty()).find_map(|name| free.remove(name));
                 *column = named.or((by_position && at < layout.names.len()).then_some(at));
             }
         }
-        let column_of: HashMap<_, _> = declared.iter().zip(&bound).filter_map(|(field, column)| Some((&field.name, (*column)?))).collect();
-        let numbers = declared.iter().filter(|field| field.ty.is_number()).filter_map(|field| column_of.get(&field.name));
+        let column_of: HashMap<_, _> = declared
+            .iter()
+            .zip(&bound)
+            .filter_map(|(field, column)| Some((&field.name, (*column)?)))
+            .collect();
+        let numbers = declared
+            .iter()
+            .filter(|field| field.ty.is_number())
+            .filter_map(|field| column_of.get(&field.name));
         let shared_mark = Evidence::shared_mark(numbers.map(|&column| &layout.sample[column]));
         let bind = |field: &Field| {
             let column = *column_of.get(&field.name)?;
@@ -49,8 +62,14 @@ impl Binding {
         let unknown = layout.names.iter().enumerate().filter(|(column, _)| !taken.contains(column));
         Self {
             columns: wanted.iter().map(bind).collect(),
-            unknown: unknown.map(|(column, name)| (column, name.clone(), !layout.is_unnamed(column))).collect(),
-            missing: declared.iter().filter(|field| !column_of.contains_key(&field.name)).map(|field| field.name.clone()).collect(),
+            unknown: unknown
+                .map(|(column, name)| (column, name.clone(), !layout.is_unnamed(column)))
+                .collect(),
+            missing: declared
+                .iter()
+                .filter(|field| !column_of.contains_key(&field.name))
+                .map(|field| field.name.clone())
+                .collect(),
             width: layout.names.len(),
             empty: options.empty,
         }
@@ -60,13 +79,20 @@ impl Binding {
         let too_long = |row| Fault {
             row,
             field: String::new(),
-            reason: format!("the row has {}, and the header has {}; a value may need quotes", words::count(cells.width(row), "cell"), self.width),
+            reason: format!(
+                "the row has {}, and the header has {}; a value may need quotes",
+                words::count(cells.width(row), "cell"),
+                self.width
+            ),
         };
-        let mut faults: Vec<_> = (0..rows).filter(|&row| cells.is_wider_than(row, self.width)).map(too_long).collect();
+        let mut faults: Vec<_> =
+            (0..rows).filter(|&row| cells.is_wider_than(row, self.width)).map(too_long).collect();
         let convert = |(field, binding): (&Field, &Option<(usize, Spelling)>)| match binding {
             None => Column::empty(&field.ty, rows, State::Absent),
             Some((column, _)) if field.ty == Type::String => self.texts(cells, *column, rows),
-            Some((column, spelling)) => self.typed((0..rows).map(|row| cells.get(row, *column)), field, spelling, &mut faults),
+            Some((column, spelling)) => {
+                self.typed((0..rows).map(|row| cells.get(row, *column)), field, spelling, &mut faults)
+            }
         };
         let columns = wanted.iter().zip(&self.columns).map(convert).collect();
         let has_data = |column| (0..rows).any(|row| !cells.get(row, column).trim().is_empty());
@@ -84,7 +110,13 @@ impl Binding {
         Column::from_parts(Type::String, (0..rows).map(state).collect(), Values::Text(texts))
     }
 
-    fn typed<'a>(&self, cells: impl ExactSizeIterator<Item = &'a str>, field: &Field, spelling: &Spelling, faults: &mut Vec<Fault>) -> Column {
+    fn typed<'a>(
+        &self,
+        cells: impl ExactSizeIterator<Item = &'a str>,
+        field: &Field,
+        spelling: &Spelling,
+        faults: &mut Vec<Fault>,
+    ) -> Column {
         let mut column = Column::with_capacity(&field.ty, cells.len());
         let nested = field.ty.is_nested().then(|| json::Reader::new(&field.ty));
         for (row, cell) in cells.enumerate() {
@@ -93,7 +125,9 @@ impl Binding {
                     column.push_empty(if cell.is_empty() { self.empty } else { State::Null });
                     continue;
                 }
-                (_, Some(reader)) => reader.read(cell, &mut column, &mut BTreeSet::new()).map_err(|misfit| misfit.reason),
+                (_, Some(reader)) => {
+                    reader.read(cell, &mut column, &mut BTreeSet::new()).map_err(|misfit| misfit.reason)
+                }
                 (_, None) => spelling.read(cell, &field.ty).map(|value| column.push(value)),
             };
             if let Err(reason) = pushed {

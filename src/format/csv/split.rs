@@ -32,7 +32,11 @@ impl Cells {
     #[inline]
     pub fn get(&self, row: usize, column: usize) -> &str {
         let Range { start, end } = self.rows[row];
-        if start + column < end { &self.text[self.bounds[start + column]..self.bounds[start + column + 1]] } else { "" }
+        if start + column < end {
+            &self.text[self.bounds[start + column]..self.bounds[start + column + 1]]
+        } else {
+            ""
+        }
     }
 
     pub fn row(&self, row: usize) -> impl DoubleEndedIterator<Item = &str> + ExactSizeIterator {
@@ -61,14 +65,19 @@ impl Dialect {
     /// Where each row of `text` is, and its cells. Blank rows, and those that `skip` picks, are left out.
     pub fn split(self, text: &str, skip: impl Fn(&Cells, usize) -> bool) -> (Vec<Range<usize>>, Cells) {
         let mut builder = csv_core::ReaderBuilder::new();
-        let mut reader = builder.delimiter(self.delimiter).quoting(self.quote.is_some()).quote(self.quote.unwrap_or(b'"')).build();
+        let mut reader = builder
+            .delimiter(self.delimiter)
+            .quoting(self.quote.is_some())
+            .quote(self.quote.unwrap_or(b'"'))
+            .build();
         let input = text.as_bytes();
         let (mut output, mut bounds) = (vec![0; input.len() + 1], vec![0; input.len() / 8 + 2]);
         let (mut spans, mut rows) = (Vec::new(), Vec::new());
         let (mut read, mut written, mut cells) = (0, 0, 0);
         let (mut row_read, mut row_cells) = (0, 0);
         loop {
-            let (result, taken, given, ended) = reader.read_record(&input[read..], &mut output[written..], &mut bounds[cells + 1..]);
+            let (result, taken, given, ended) =
+                reader.read_record(&input[read..], &mut output[written..], &mut bounds[cells + 1..]);
             (read, written, cells) = (read + taken, written + given, cells + ended);
             match result {
                 ReadRecordResult::Record => {
@@ -77,7 +86,10 @@ impl Dialect {
                     bounds[row_cells + 1..=cells].iter_mut().for_each(|end| *end += start);
                     let is_break = |byte: &&u8| matches!(byte, b'\n' | b'\r');
                     let raw = &input[row_read..read];
-                    let (before, after) = (raw.iter().take_while(is_break).count(), raw.iter().rev().take_while(is_break).count());
+                    let (before, after) = (
+                        raw.iter().take_while(is_break).count(),
+                        raw.iter().rev().take_while(is_break).count(),
+                    );
                     spans.push(row_read + before..(read - after).max(row_read + before));
                     rows.push(row_cells..cells);
                     (row_read, row_cells) = (read, cells);
@@ -87,9 +99,12 @@ impl Dialect {
                 ReadRecordResult::End | ReadRecordResult::OutputFull => break,
             }
         }
-        let text = simdutf8::basic::from_utf8(&output[..written]).expect("only ASCII was taken out of valid text").into();
+        let text = simdutf8::basic::from_utf8(&output[..written])
+            .expect("only ASCII was taken out of valid text")
+            .into();
         let mut cells = Cells { text, bounds, rows };
-        let kept: Vec<bool> = (0..cells.len()).map(|row| cells.width(row) > 0 && !skip(&cells, row)).collect();
+        let kept: Vec<bool> =
+            (0..cells.len()).map(|row| cells.width(row) > 0 && !skip(&cells, row)).collect();
         let (mut keep_row, mut keep_span) = (kept.iter(), kept.iter());
         cells.rows.retain(|_| keep_row.next() == Some(&true));
         spans.retain(|_| keep_span.next() == Some(&true));
@@ -100,7 +115,8 @@ impl Dialect {
     /// its end. A quote opens only at the start of a cell, as it does for the parser.
     pub fn last_row_end(self, text: &str) -> (Option<usize>, Option<usize>) {
         let bytes = text.as_bytes();
-        let mut quotes = self.quote.into_iter().flat_map(|quote| memchr::memchr_iter(quote, bytes)).peekable();
+        let mut quotes =
+            self.quote.into_iter().flat_map(|quote| memchr::memchr_iter(quote, bytes)).peekable();
         // The stretches outside quotes, of which only the last few are ever looked at.
         let (mut outside, mut from, mut open) = (Vec::new(), 0, None);
         while let Some(at) = quotes.next() {
@@ -121,8 +137,11 @@ impl Dialect {
 impl Layout {
     pub fn cut(&self, text: &mut Text, bytes: usize) -> Result<Option<Chunk>> {
         text.cut(bytes, |text, window, last| match (self.dialect.last_row_end(window), last) {
-            ((_, Some(open)), true) => Err(Error::input(format!("the quote that opens on line {} is never closed", text.line_at(open)))
-                .hint("close it, or set the collection's `quote` to none if quotes are ordinary characters")),
+            ((_, Some(open)), true) => Err(Error::input(format!(
+                "the quote that opens on line {} is never closed",
+                text.line_at(open)
+            ))
+            .hint("close it, or set the collection's `quote` to none if quotes are ordinary characters")),
             (_, true) => Ok(Some(window.len())),
             ((end, _), false) => Ok(end),
         })
@@ -131,7 +150,9 @@ impl Layout {
     /// Exports that were joined end to end repeat their header, and that is no row.
     pub fn split(&self, text: &str) -> (Vec<Range<usize>>, Cells) {
         self.dialect.split(text, |cells, row| {
-            self.header.len() > 1 && cells.get(row, 0) == self.header[0] && cells.row(row).eq(self.header.iter().map(String::as_str))
+            self.header.len() > 1
+                && cells.get(row, 0) == self.header[0]
+                && cells.row(row).eq(self.header.iter().map(String::as_str))
         })
     }
 }

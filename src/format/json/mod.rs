@@ -37,7 +37,8 @@ impl Layout {
         };
         let is_record = |line: &str| line.starts_with('{') && is_valid(line);
         let mut first_lines = head.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).take(3);
-        let by_line = format == Format::JsonLines || (head.starts_with('{') && !starts_pretty_printed(head) && first_lines.any(is_record));
+        let by_line = format == Format::JsonLines
+            || (head.starts_with('{') && !starts_pretty_printed(head) && first_lines.any(is_record));
         Ok(if by_line && path.is_empty() { Self::Lines } else { Self::Document(path) })
     }
 
@@ -51,7 +52,9 @@ impl Layout {
 
     pub fn cut(&self, text: &mut Text, bytes: usize, scanner: &mut Scanner) -> Result<Option<Chunk>> {
         match self {
-            Self::Lines => text.cut(bytes, |_, window, last| Ok(if last { Some(window.len()) } else { last_line_end(window.as_bytes(), 0..window.len()) })),
+            Self::Lines => text.cut(bytes, |_, window, last| {
+                Ok(if last { Some(window.len()) } else { last_line_end(window.as_bytes(), 0..window.len()) })
+            }),
             Self::Document(path) => scanner.cut(text, bytes, path),
         }
     }
@@ -72,7 +75,9 @@ fn starts_pretty_printed(head: &str) -> bool {
 pub fn lines(text: &str) -> Vec<Range<usize>> {
     let mut start = 0;
     let ends = memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).chain([text.len()]);
-    ends.map(|end| std::mem::replace(&mut start, end + 1)..end).filter(|span| !text[span.clone()].trim_start().is_empty()).collect()
+    ends.map(|end| std::mem::replace(&mut start, end + 1)..end)
+        .filter(|span| !text[span.clone()].trim_start().is_empty())
+        .collect()
 }
 
 /// An array of objects within the first object: the keys that lead to it, and those of its first item.
@@ -84,11 +89,21 @@ struct Candidate {
 
 /// Where the records are, if the file's first object only wraps them.
 fn wrapped_records(head: &str, known: &[Field]) -> Result<Vec<String>> {
-    let (mut jiter, mut top, mut arrays, mut empty) = (Jiter::new(head.as_bytes()), Candidate::default(), Vec::new(), Vec::new());
+    let (mut jiter, mut top, mut arrays, mut empty) =
+        (Jiter::new(head.as_bytes()), Candidate::default(), Vec::new(), Vec::new());
     // An error is the end of the sample, or else will be reported with its line when it is read.
     let whole = head.starts_with('{') && survey(&mut jiter, &mut top, &mut arrays, &mut empty).is_ok();
-    let matches = |candidate: &Candidate| known.iter().filter(|field| candidate.keys.iter().any(|key| key.eq_ignore_ascii_case(field.label()))).count();
-    let best = arrays.iter().rev().max_by_key(|candidate| matches(candidate)).filter(|best| matches(best) > matches(&top));
+    let matches = |candidate: &Candidate| {
+        known
+            .iter()
+            .filter(|field| candidate.keys.iter().any(|key| key.eq_ignore_ascii_case(field.label())))
+            .count()
+    };
+    let best = arrays
+        .iter()
+        .rev()
+        .max_by_key(|candidate| matches(candidate))
+        .filter(|best| matches(best) > matches(&top));
     let alone = !whole || jiter.finish().is_ok();
     let is_record = matches(&top) > 0 || !alone || top.keys.iter().any(|key| key.eq_ignore_ascii_case(ID));
     match (best, arrays.as_slice()) {
@@ -98,24 +113,35 @@ fn wrapped_records(head: &str, known: &[Field]) -> Result<Vec<String>> {
         (None, []) => Ok(Vec::new()),
         _ if is_record => Ok(Vec::new()),
         (None, [only]) => Ok(only.path.clone()),
-        (None, several) => Err(Error::input(format!("the records could be in {}", words::some_of(several.iter().map(|array| array.path.join(".")))))
-            .hint("set the collection's `record-path` to one of them, or to `.` if the object is one record")),
+        (None, several) => Err(Error::input(format!(
+            "the records could be in {}",
+            words::some_of(several.iter().map(|array| array.path.join(".")))
+        ))
+        .hint("set the collection's `record-path` to one of them, or to `.` if the object is one record")),
     }
 }
 
-fn survey(jiter: &mut Jiter, object: &mut Candidate, arrays: &mut Vec<Candidate>, empty: &mut Vec<Vec<String>>) -> JiterResult<()> {
+fn survey(
+    jiter: &mut Jiter,
+    object: &mut Candidate,
+    arrays: &mut Vec<Candidate>,
+    empty: &mut Vec<Vec<String>>,
+) -> JiterResult<()> {
     let mut next = jiter.next_object()?.map(String::from);
     while let Some(key) = next {
         let path = [object.path.as_slice(), std::slice::from_ref(&key)].concat();
         object.keys.push(key);
         match jiter.peek()? {
-            Peek::Object if path.len() < WRAPPER_DEPTH => survey(jiter, &mut Candidate { path, keys: Vec::new() }, arrays, empty)?,
+            Peek::Object if path.len() < WRAPPER_DEPTH => {
+                survey(jiter, &mut Candidate { path, keys: Vec::new() }, arrays, empty)?
+            }
             Peek::Array if path.len() <= WRAPPER_DEPTH => {
                 let mut items = jiter.clone();
                 match items.known_array()? {
                     Some(Peek::Object) => {
                         // As deep as can be, so that only its own keys are noted.
-                        let mut first = Candidate { path: vec![String::new(); WRAPPER_DEPTH], keys: Vec::new() };
+                        let mut first =
+                            Candidate { path: vec![String::new(); WRAPPER_DEPTH], keys: Vec::new() };
                         let surveyed = survey(&mut items, &mut first, &mut Vec::new(), &mut Vec::new());
                         arrays.push(Candidate { path, keys: first.keys });
                         surveyed?;
@@ -138,7 +164,9 @@ pub fn decode(reader: &json::Reader, rows: &Rows, wanted: &Arc<[Field]>) -> Deco
     for row in 0..rows.len() {
         let raw = rows.raw(row);
         let read = match raw.trim_start().starts_with('{') {
-            true => reader.read(raw, &mut records, &mut unknown).map_err(|misfit| (misfit.field, misfit.reason)),
+            true => {
+                reader.read(raw, &mut records, &mut unknown).map_err(|misfit| (misfit.field, misfit.reason))
+            }
             false => Err((String::new(), "a record has to be a JSON object".into())),
         };
         if let Err((field, reason)) = read {

@@ -1,0 +1,259 @@
+//! The stack of layers: each event goes to the top one, and all are drawn from the bottom up.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use crossterm::event::{Event, KeyEventKind};
+use ratatui::{
+    Frame,
+    layout::{Constraint, Layout, Rect},
+    style::{Color, Modifier, Stylize},
+    text::{Line, Span},
+    widgets::{Block, BorderType, Clear},
+};
+use tokio::{runtime, sync::mpsc::UnboundedSender};
+use unicode_width::UnicodeWidthStr;
+
+use super::{
+    canvas::Canvas,
+    context::{Context, Effect, LayerId, Message, Outside, Tone},
+    kit::{
+        keys::{self, Input},
+        picker::{self, Item, Picker},
+        screen::Layer,
+        text, theme,
+    },
+};
+use crate::workspace::Workspace;
+
+struct Entry {
+    id: LayerId,
+    layer: Box<dyn Layer>,
+    /// Why the last thing tried in it failed.
+    refusal: Option<String>,
+}
+
+pub struct App {
+    layers: Vec<Entry>,
+    pub(super) context: Context,
+    typed_ahead: VecDeque<Input>,
+    colourless: bool,
+}
+
+impl App {
+    pub fn new(
+        workspace: Arc<Workspace>,
+        runtime: runtime::Handle,
+        messages: UnboundedSender<Message>,
+    ) -> Self {
+        let mut context = Context::new(workspace, runtime, messages);
+        context.refresh();
+        context.hold_keys();
+        let layers = vec![Entry { id: Context::BASE, layer: Box::new(Canvas::default()), refusal: None }];
+        Self {
+            layers,
+            context,
+            typed_ahead: VecDeque::new(),
+            colourless: std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()),
+        }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.context.quitting && self.context.monitor.own_runs.is_empty()
+    }
+
+    pub fn take_outside(&mut self) -> Option<Outside> {
+        self.context.outside.take()
+    }
+
+    /// Carries on after the terminal was lent out.
+    pub fn resume(&mut self, then: impl FnOnce(&mut Context)) {
+        then(&mut self.context);
+        self.settle(self.context.monitor.generation);
+    }
+
+    /// True if the screen may have changed.
+    pub fn event(&mut self, event: Event) -> bool {
+        let input = match event {
+            Event::Key(key) if key.kind != KeyEventKind::Release => Input::from(key),
+            Event::Paste(text) => Input::Paste(text),
+            other => return matches!(other, Event::Resize(..)),
+        };
+        if input.is("ctrl-c") && self.context.keys_are_held() {
+            self.context.release_keys();
+            self.typed_ahead.clear();
+        }
+        self.typed_ahead.push_back(input);
+        self.settle(self.context.monitor.generation);
+        true
+    }
+
+    pub fn message(&mut self, message: Message) -> bool {
+        let generation = self.context.monitor.generation;
+        match message {
+            Message::Done(job, result) => self.context.finish(job, result),
+            Message::Redraw => {}
+            Message::Changed => {
+                self.context.refresh();
+                return false;
+            }
+        }
+        self.settle(generation);
+        true
+    }
+
+    /// Carries out effects, news and waiting keys until none is left. `generation` is the state
+    /// of the workspace that the layers last heard of.
+    fn settle(&mut self, mut generation: u64) {
+        loop {
+            if std::mem::replace(&mut generation, self.context.monitor.generation) != generation {
+                for id in self.layers.iter().map(|entry| entry.id).collect::<Vec<_>>() {
+                    self.with(id, |entry, context| entry.layer.changed(context));
+                }
+            } else if let Some(effect) = self.context.effects.pop_front() {
+                self.apply(effect);
+            } else if let Some(input) = self
+                .typed_ahead
+                .pop_front_if(|_| !self.context.keys_are_held() && self.context.outside.is_none())
+            {
+                self.context.status = None;
+                self.with(self.top().id, |entry, context| press(entry, &input, context));
+            } else {
+                return;
+            }
+        }
+    }
+
+    fn top(&self) -> &Entry {
+        self.layers.last().expect("the canvas is never closed")
+    }
+
+    fn with(&mut self, id: LayerId, call: impl FnOnce(&mut Entry, &mut Context)) {
+        if let Some(entry) = self.layers.iter_mut().find(|entry| entry.id == id) {
+            self.context.current = id;
+            call(entry, &mut self.context);
+        }
+    }
+
+    fn apply(&mut self, effect: Effect) {
+        match effect {
+            Effect::Open(id, layer) => self.layers.push(Entry { id, layer, refusal: None }),
+            Effect::Close(id) => self.layers.retain(|entry| entry.id != id || id == Context::BASE),
+            Effect::Call(id, call) => self.with(id, |entry, context| call(entry.layer.as_any(), context)),
+            Effect::Act(id, action) => self.with(id, |entry, context| entry.layer.act(action, context)),
+            Effect::Refuse(id, why) => {
+                match self.layers.iter_mut().find(|entry| entry.id == id && id != Context::BASE) {
+                    Some(entry) => entry.refusal = Some(why),
+                    None => self.context.say(Tone::Bad, why),
+                }
+            }
+        }
+    }
+
+    pub fn draw(&mut self, frame: &mut Frame<'_>) {
+        let status = self.context.status.as_ref().map(|(tone, words)| {
+            text::wrap(
+                &format!("{} {words}", theme::mark(*tone)),
+                frame.area().width.saturating_sub(2),
+                theme::of(*tone),
+            )
+        });
+        let status = status.unwrap_or_default();
+        let [body, _, footer] =
+            Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(1)])
+                .areas(frame.area());
+        let top = self.top().id;
+        for entry in &mut self.layers {
+            if entry.id == Context::BASE {
+                entry.layer.draw(frame, body, &self.context);
+            } else {
+                let behind = frame.buffer_mut().content.iter_mut();
+                behind.for_each(|cell| (cell.fg, cell.modifier) = (Color::Reset, Modifier::DIM));
+                draw_dialog(entry, frame, body, &self.context);
+            }
+            if let Some(position) = entry.layer.cursor().filter(|_| entry.id == top) {
+                frame.set_cursor_position(position);
+            }
+        }
+        // A long message grows upward over the screen, so that nothing moves.
+        let height = (status.len().min(4) as u16).min(footer.y);
+        let area = Rect { y: footer.y - height, height, ..footer };
+        frame.render_widget(Clear, area);
+        text::draw_lines(frame, text::indented(area), status);
+        frame.render_widget(self.footer(footer.width), footer);
+        if self.colourless {
+            frame
+                .buffer_mut()
+                .content
+                .iter_mut()
+                .for_each(|cell| (cell.fg, cell.bg) = (Color::Reset, Color::Reset));
+        }
+    }
+
+    /// As many of the keys that work now as there is room for, and always the way to the rest.
+    fn footer(&self, width: u16) -> Line<'static> {
+        let top = self.top();
+        let help = (if top.layer.takes_text() { "F1".into() } else { "?".to_owned() }, "all keys");
+        let last = (top.id != Context::BASE)
+            .then(|| ("esc".to_owned(), "back"))
+            .into_iter()
+            .chain([help])
+            .collect::<Vec<_>>();
+        let cost = |(key, word): &(String, &str)| key.width() + word.width() + 3;
+        let mut room = usize::from(width).saturating_sub(last.iter().map(cost).sum());
+        let offered = top.layer.offers(&self.context).into_iter().filter(|offer| offer.unavailable.is_none());
+        let hints = offered.filter_map(|offer| Some((keys::label(offer.keys.first()?), offer.footer?)));
+        let fitting = hints.filter(|hint| room.checked_sub(cost(hint)).map(|left| room = left).is_some());
+        fitting
+            .chain(last)
+            .flat_map(|(key, word)| {
+                [Span::styled(format!(" {key}"), theme::ACCENT), Span::raw(format!(" {word} "))]
+            })
+            .collect()
+    }
+}
+
+fn press(entry: &mut Entry, input: &Input, context: &mut Context) {
+    entry.refusal = None;
+    let (id, offers) = (entry.id, entry.layer.offers(context));
+    if let Some(offer) = offers.iter().find(|offer| offer.keys.iter().any(|key| input.is(key))) {
+        return entry.layer.act(offer.action, context);
+    }
+    if input.is("f1") || (!entry.layer.takes_text() && (input.is("?") || input.is(":"))) {
+        let items = offers.iter().map(Item::from).collect();
+        return context.open(Picker::new("Keys and commands", items, move |at, context| {
+            context.effects.push_back(Effect::Act(id, offers[at].action))
+        }));
+    }
+    match (input.is("esc") || input.is("ctrl-c")) && id != Context::BASE {
+        true if entry.layer.has_edits() => picker::confirm(
+            context,
+            "Leave without saving?",
+            "What you changed here will be lost.",
+            "Discard the changes",
+            Context::close,
+        ),
+        true => context.close(),
+        false => entry.layer.input(input, context),
+    }
+}
+
+fn draw_dialog(entry: &mut Entry, frame: &mut Frame<'_>, body: Rect, context: &Context) {
+    let width = entry.layer.width().min(body.width.saturating_sub(4));
+    let refusal = entry
+        .refusal
+        .as_ref()
+        .map(|why| text::wrap(&format!("{} {why}", theme::mark(Tone::Bad)), width, theme::BAD))
+        .unwrap_or_default();
+    let extra = refusal.len().min(usize::from(body.height / 2)) as u16;
+    let height = entry.layer.height(width).saturating_add(2 + extra);
+    let area = body.centered(Constraint::Length(width + 4), Constraint::Length(height.min(body.height)));
+    let title = format!(" {} ", text::fit(&entry.layer.title(), width.into()));
+    let block =
+        Block::bordered().border_type(BorderType::Rounded).border_style(theme::ACCENT).title(title.bold());
+    let [inner, below] = Layout::vertical([Constraint::Fill(1), Constraint::Length(extra)])
+        .areas(text::indented(block.inner(area)));
+    frame.render_widget(Clear, area);
+    frame.render_widget(block, area);
+    entry.layer.draw(frame, inner, context);
+    text::draw_lines(frame, below, refusal);
+}

@@ -1,0 +1,285 @@
+//! All that can be done on the canvas.
+
+use super::{Canvas, Focus, graph::Spot, runs};
+use crate::{
+    model::{Node, NodeKind, Role},
+    tui::{
+        context::{Context, Effect},
+        dialogs::{collection, data, execute, nodes, persistence, reports, schema, system, transform},
+        kit::{
+            picker::{self, Item, Picker},
+            screen::{Action, Layer, require},
+            viewer::Page,
+        },
+    },
+};
+
+pub const ACTIONS: &[Action<Canvas>] = &[
+    Action::new(&["enter"], "Add Data Source", |_: &mut Canvas, context| system::open(None, context))
+        .footer("add a data source")
+        .when(|canvas, _| canvas.placed().is_none()),
+    Action::new(&["enter"], "Set file path", |canvas: &mut Canvas, context| {
+        collection::add(&canvas.name(), context)
+    })
+    .footer("set file path")
+    .menu()
+    .when(|canvas, _| canvas.lacks(NodeKind::System)),
+    Action::new(&["enter"], "Describe data", |canvas: &mut Canvas, context| {
+        schema::describe(&canvas.name(), context)
+    })
+    .footer("describe data")
+    .menu()
+    .when(|canvas, _| canvas.lacks(NodeKind::Collection)),
+    Action::new(&["enter"], "Map fields", |canvas: &mut Canvas, context| {
+        transform::add(canvas.upstream(), context)
+    })
+    .footer("map fields")
+    .menu()
+    .when(|canvas, _| canvas.lacks(NodeKind::Schema)),
+    Action::new(&["enter", "r"], "Execute pipeline", execute)
+        .footer("execute")
+        .menu()
+        .when(|canvas, _| canvas.is(NodeKind::Collection))
+        .needs(can_run),
+    Action::new(&["enter", "e"], "Edit", edit)
+        .footer("edit")
+        .menu()
+        .when(|canvas, _| canvas.node().is_some() && !canvas.is(NodeKind::Collection)),
+    Action::new(&["m", "space"], "Open menu", open_menu)
+        .footer("menu")
+        .when(|canvas, _| canvas.placed().is_some() && canvas.focus == Focus::Graph),
+    Action::new(&["enter"], "Open the row", open_row)
+        .footer("open")
+        .when(|canvas, _| canvas.focus == Focus::Rows)
+        .needs(|canvas, _| {
+            require(canvas.rows.table().is_some_and(|table| table.rows > 0), "there are no rows")
+        }),
+    Action::new(&["enter"], "Open the run", |canvas: &mut Canvas, context| {
+        reports::run(&runs::listed(context)[canvas.runs.at].clone(), context)
+    })
+    .footer("details")
+    .when(|canvas, _| canvas.focus == Focus::Runs)
+    .needs(|canvas, context| require(canvas.runs.at < runs::listed(context).len(), "there has been none")),
+    Action::new(&["x"], "Cancel run", |canvas: &mut Canvas, context| {
+        running(canvas, context).iter().for_each(|name| context.cancel_run(name))
+    })
+    .footer("cancel run")
+    .menu()
+    .when(|canvas, context| running(canvas, context).is_some()),
+    Action::new(&["r"], "Execute pipeline", execute)
+        .footer("run")
+        .when(|canvas, _| !canvas.is(NodeKind::Collection))
+        .needs(can_run),
+    Action::new(&["v"], "View Data", |canvas: &mut Canvas, context| data::open(&canvas.name(), context))
+        .footer("view data")
+        .menu()
+        .when(is_entity),
+    Action::new(&["v"], "View Data", |_: &mut Canvas, _| {})
+        .when(|canvas, context| !is_entity(canvas, context))
+        .needs(|_, _| Err("only an entity stores records; select one")),
+    Action::new(&["p"], "Entity Persistence Configuration", |canvas: &mut Canvas, context| {
+        persistence::open(&canvas.name(), context)
+    })
+    .menu()
+    .when(is_entity),
+    Action::new(&["c"], "Add Source Collection", |canvas: &mut Canvas, context| {
+        collection::add(&canvas.name(), context)
+    })
+    .footer("add collection")
+    .menu()
+    .when(|canvas, _| canvas.is(NodeKind::System)),
+    Action::new(&["T"], "Test the connection", |canvas: &mut Canvas, context| {
+        system::test(&canvas.name(), context)
+    })
+    .menu()
+    .when(|canvas, _| canvas.is(NodeKind::System)),
+    Action::new(&["t"], "Add Transform", |canvas: &mut Canvas, context| {
+        transform::add(canvas.upstream(), context)
+    })
+    .footer("add transform")
+    .menu()
+    .when(|canvas, context| canvas.is(NodeKind::Schema) && !is_entity(canvas, context)),
+    Action::new(&["e"], "Edit properties", |canvas: &mut Canvas, context| {
+        collection::properties(&canvas.name(), context)
+    })
+    .footer("properties")
+    .menu()
+    .when(|canvas, _| canvas.is(NodeKind::Collection)),
+    Action::new(&["p"], "Set Source File Path", |canvas: &mut Canvas, context| {
+        collection::browse(&canvas.name(), context)
+    })
+    .menu()
+    .when(|canvas, _| canvas.is(NodeKind::Collection)),
+    Action::new(&["s"], "Sync source files", |canvas: &mut Canvas, context| {
+        context.sync_and_say(&canvas.name())
+    })
+    .menu()
+    .when(|canvas, _| canvas.is(NodeKind::Collection)),
+    Action::new(&["i"], "View run status", |canvas: &mut Canvas, context| {
+        reports::status(&canvas.name(), context)
+    })
+    .menu()
+    .when(|canvas, _| canvas.is(NodeKind::Collection)),
+    Action::new(&["!"], "View rejects", |canvas: &mut Canvas, context| {
+        reports::rejects(&canvas.name(), context)
+    })
+    .footer("rejects")
+    .menu()
+    .when(|canvas, _| canvas.is(NodeKind::Collection))
+    .needs(|canvas, context| {
+        require(
+            context.monitor.overview.collections.get(&canvas.name()).is_some_and(|status| status.rejects > 0),
+            "none are waiting",
+        )
+    }),
+    Action::new(&["R", "f2"], "Rename", |canvas: &mut Canvas, context| {
+        canvas.node().into_iter().for_each(|node| nodes::rename(node, context))
+    })
+    .menu()
+    .when(|canvas, _| canvas.node().is_some()),
+    Action::new(&["d", "delete"], "Delete", |canvas: &mut Canvas, context| {
+        canvas.node().into_iter().for_each(|node| nodes::delete(node, context))
+    })
+    .menu()
+    .when(|canvas, _| canvas.node().is_some()),
+    Action::new(&["a"], "Add Data Source", |_: &mut Canvas, context| system::open(None, context))
+        .footer("add source"),
+    Action::new(&["/"], "Find a node", find)
+        .footer("find")
+        .needs(|canvas, _| require(canvas.placed().is_some(), "there are none yet")),
+    Action::new(&["tab"], "Next pane", |canvas: &mut Canvas, _| canvas.step_focus(1))
+        .footer("next pane")
+        .when(|canvas, _| canvas.placed().is_some()),
+    Action::new(&["shift-tab"], "Previous pane", |canvas: &mut Canvas, _| canvas.step_focus(2))
+        .when(|canvas, _| canvas.placed().is_some()),
+    Action::new(&["esc"], "Back to the branches", |canvas: &mut Canvas, _| canvas.focus = Focus::Graph)
+        .when(|canvas, _| canvas.focus != Focus::Graph),
+    Action::new(&["q", "ctrl-c"], "Quit", quit).footer("quit"),
+];
+
+impl Canvas {
+    /// The selected node, unless it is a placeholder or another pane has the focus.
+    fn node(&self) -> Option<&Node> {
+        match &self.placed()?.spot {
+            Spot::Node(node) if self.focus == Focus::Graph => Some(node),
+            _ => None,
+        }
+    }
+
+    fn is(&self, kind: NodeKind) -> bool {
+        self.node().is_some_and(|node| node.kind == kind)
+    }
+
+    /// Whether the selection is the placeholder after a node of this kind.
+    fn lacks(&self, kind: NodeKind) -> bool {
+        self.focus == Focus::Graph
+            && matches!(self.placed().map(|placed| &placed.spot), Some(Spot::After(node)) if node.kind == kind)
+    }
+
+    /// The name of the selected node, or of the one before the selected placeholder.
+    fn name(&self) -> String {
+        self.placed()
+            .map(|placed| &placed.spot)
+            .map(|(Spot::Node(node) | Spot::After(node))| node.name.clone())
+            .unwrap_or_default()
+    }
+
+    fn upstream(&self) -> transform::Upstream {
+        let rows = self.placed().and_then(|placed| Some((placed.collection.clone()?, placed.route.clone())));
+        transform::Upstream { schema: self.name(), rows }
+    }
+
+    fn collection(&self) -> Option<&str> {
+        self.placed()?.collection.as_deref()
+    }
+}
+
+fn is_entity(canvas: &Canvas, context: &Context) -> bool {
+    canvas.is(NodeKind::Schema)
+        && context.pipeline().schemas.get(&canvas.name()).is_some_and(|schema| schema.role == Role::Entity)
+}
+
+fn can_run(canvas: &Canvas, context: &Context) -> Result<(), &'static str> {
+    require(
+        !context.is_running(canvas.collection().ok_or("select a node on a collection's branch")?),
+        "it is already running",
+    )
+}
+
+/// The running collection that the selection stands for.
+fn running(canvas: &Canvas, context: &Context) -> Option<String> {
+    let name = match canvas.focus {
+        Focus::Runs => context.catalog().collection_name(
+            runs::listed(context).get(canvas.runs.at).filter(|run| run.finished.is_none())?.collection,
+        ),
+        _ => canvas.collection(),
+    };
+    name.filter(|name| context.is_running(name)).map(String::from)
+}
+
+fn execute(canvas: &mut Canvas, context: &mut Context) {
+    canvas.collection().into_iter().for_each(|name| execute::open(name, context));
+}
+
+fn edit(canvas: &mut Canvas, context: &mut Context) {
+    let (name, Some(placed)) = (canvas.name(), canvas.placed()) else { return };
+    match canvas.node().map(|node| node.kind) {
+        Some(NodeKind::System) => system::open(Some(&name), context),
+        Some(NodeKind::Transform) => {
+            let rows = placed
+                .collection
+                .clone()
+                .map(|collection| (collection, placed.route[..placed.route.len() - 1].to_vec()));
+            transform::edit(&name, rows, context);
+        }
+        _ => schema::edit(&name, placed.collection.as_deref(), context),
+    }
+}
+
+fn open_menu(canvas: &mut Canvas, context: &mut Context) {
+    let mut offers = canvas.offers(context);
+    offers.retain(|offer| offer.in_menu);
+    // In a menu Enter picks the selected item, so an action goes by its other key.
+    let items = offers
+        .iter()
+        .map(|offer| Item { key: offer.keys.iter().copied().find(|key| *key != "enter"), ..offer.into() })
+        .collect();
+    let act = move |at: usize, context: &mut Context| {
+        context.effects.push_back(Effect::Act(Context::BASE, offers[at].action))
+    };
+    context.open(Picker::menu(canvas.name(), items, act));
+}
+
+fn open_row(canvas: &mut Canvas, context: &mut Context) {
+    canvas
+        .rows
+        .table()
+        .into_iter()
+        .for_each(|table| context.open(Page::of_row(table, canvas.rows.grid.rows.at)));
+}
+
+fn find(_: &mut Canvas, context: &mut Context) {
+    let pipeline = context.pipeline();
+    let nodes: Vec<Node> = pipeline.nodes().collect();
+    let items = nodes
+        .iter()
+        .map(|node| {
+            Item::new(&node.name, pipeline.get(node).map(|definition| definition.noun()).unwrap_or_default())
+        })
+        .collect();
+    let select =
+        context.reply(move |canvas: &mut Canvas, at: usize, context| canvas.show(&nodes[at], context));
+    context.open(Picker::new("Find a node", items, select));
+}
+
+fn quit(_: &mut Canvas, context: &mut Context) {
+    if context.monitor.own_runs.is_empty() {
+        return context.quit();
+    }
+    let message =
+        "Files that have been loaded stay. The one that is being read will be loaded by the next run.";
+    picker::confirm(context, "Quit with a run in progress?", message, "Cancel the run and quit", |context| {
+        context.monitor.own_runs.values().for_each(|cancel| cancel.cancel());
+        context.quit();
+    });
+}

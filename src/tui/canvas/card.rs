@@ -1,0 +1,151 @@
+//! What each node says on the canvas.
+
+use ratatui::style::Style;
+
+use super::graph::Spot;
+use crate::{
+    data::words,
+    model::{ID, NodeKind, Role},
+    store::RunState,
+    tui::{
+        context::{Context, Tone},
+        kit::theme,
+    },
+};
+
+pub struct Card {
+    pub kind: String,
+    pub title: String,
+    /// How it stands, and a sign for that where there is no room for words.
+    pub state: String,
+    pub sign: &'static str,
+    pub style: Style,
+}
+
+impl Card {
+    fn new(kind: &str, title: &str, state: impl Into<String>) -> Self {
+        Self { kind: kind.into(), title: title.into(), state: state.into(), sign: "", style: theme::DIM }
+    }
+
+    fn signed(self, sign: &'static str, style: Style, state: impl Into<String>) -> Self {
+        Self { sign, style, state: state.into(), ..self }
+    }
+
+    fn toned(self, tone: Tone, state: impl Into<String>) -> Self {
+        self.signed(theme::mark(tone), theme::of(tone), state)
+    }
+
+    pub fn of(spot: &Spot, context: &Context) -> Self {
+        let (pipeline, monitor) = (context.pipeline(), &context.monitor);
+        let node = match spot {
+            Spot::Node(node) => node,
+            Spot::After(node) if node.kind == NodeKind::System => {
+                return Self::new("files", "Set file path", "press Enter");
+            }
+            Spot::After(node) if node.kind == NodeKind::Collection => {
+                return Self::new("source", "Describe data", "press Enter");
+            }
+            Spot::After(_) => return Self::new("transform", "Map fields", "press Enter"),
+        };
+        let name = node.name.as_str();
+        match node.kind {
+            NodeKind::System => {
+                let card = Self::new(&pipeline.systems[name].kind, name, "");
+                let listings: Vec<_> = pipeline
+                    .collections_of(name)
+                    .filter_map(|(collection, _)| monitor.files.get(collection))
+                    .collect();
+                match listings.iter().any(|listing| listing.is_ok()) {
+                    true => card.toned(Tone::Good, "connected"),
+                    false if listings.is_empty() => card,
+                    false => card.toned(Tone::Bad, "no access"),
+                }
+            }
+            NodeKind::Collection => Self::of_collection(name, context),
+            NodeKind::Schema => {
+                let schema = &pipeline.schemas[name];
+                let (card, fields) = (
+                    |state| Self::new(&schema.role.to_string(), name, state),
+                    words::count(schema.fields.len(), "field"),
+                );
+                let sharers = pipeline.transforms.values().filter(|each| each.to == name).count()
+                    + pipeline
+                        .collections
+                        .values()
+                        .filter(|each| each.source.as_deref() == Some(name))
+                        .count();
+                match schema.role {
+                    Role::Entity => card(
+                        monitor
+                            .records
+                            .get(name)
+                            .map_or("…".into(), |records| words::count(*records, "record")),
+                    ),
+                    _ if sharers > 1 => card(format!("{fields}, shared")),
+                    _ => card(fields),
+                }
+            }
+            NodeKind::Transform => {
+                let transform = &pipeline.transforms[name];
+                let (to, filtered) = (
+                    &pipeline.schemas[&transform.to],
+                    if transform.filter.is_some() { "filtered" } else { "" },
+                );
+                if let Some(script) = &transform.script {
+                    return Self::new("script", &words::count(script.lines().count(), "line"), filtered);
+                }
+                let is_entity = to.role == Role::Entity;
+                let fields = to.fields.len()
+                    + usize::from(is_entity && !to.fields.iter().any(|field| field.name == ID));
+                let card = Self::new(
+                    "projection",
+                    &format!("{} of {}", transform.map.len(), fields.max(transform.map.len())),
+                    filtered,
+                );
+                if is_entity && !transform.map.contains_key(ID) {
+                    card.toned(Tone::Bad, "needs id")
+                } else {
+                    card
+                }
+            }
+        }
+    }
+
+    /// The most pressing thing first.
+    fn of_collection(name: &str, context: &Context) -> Self {
+        let card = Self::new("collection", name, "");
+        let status = context.monitor.overview.collections.get(name).cloned().unwrap_or_default();
+        if let Some(progress) = status.running {
+            return card.signed("▶", theme::ACCENT, format!("{:.0}%", progress.share() * 100.0));
+        }
+        let files = match context.monitor.files.get(name) {
+            None => return card,
+            Some(Err(_)) => return card.toned(Tone::Bad, "cannot list"),
+            Some(Ok(files)) => files,
+        };
+        let drifted = status.last_load.is_some_and(|run| !run.unknown.is_empty() || !run.missing.is_empty());
+        match () {
+            () if files.failed > 0 => {
+                card.toned(Tone::Bad, format!("{} failed", words::count(files.failed, "file")))
+            }
+            () if status
+                .last_run
+                .is_some_and(|run| run.error.is_some() || run.state == RunState::Interrupted) =>
+            {
+                card.toned(Tone::Bad, "run failed")
+            }
+            () if files.pending > 0 => {
+                card.signed("+", theme::ACCENT, words::count(files.pending, "new file"))
+            }
+            () if files.stale > 0 => card.toned(Tone::Warning, "mapping changed"),
+            () if status.rejects > 0 => card.toned(Tone::Warning, words::count(status.rejects, "reject")),
+            () if drifted => card.toned(Tone::Warning, "columns differ"),
+            () if files.present == 0 && files.rows == 0 => Self { state: "no files".into(), ..card },
+            () => card.toned(Tone::Good, words::count(files.rows, "row")),
+        }
+    }
+
+    pub fn state_line(&self) -> String {
+        format!("{} {}", self.sign, self.state).trim().into()
+    }
+}

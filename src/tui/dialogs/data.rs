@@ -1,0 +1,426 @@
+//! View Data: a grid that reads only the records around those on the screen.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
+
+use ratatui::{
+    Frame,
+    layout::{Position, Rect},
+    text::Line,
+};
+
+use crate::{
+    data::{self, Error, Result, words},
+    parallel::Cancel,
+    query::{
+        self, Query, Table,
+        export::{self, Format},
+    },
+    tui::{
+        context::{Context, Message, Slot, Tone},
+        kit::{
+            completion::Completion,
+            form::{Field, Form},
+            grid::{Grid, Part},
+            keys::Input,
+            line::LineInput,
+            screen::{Action, Screen, View, require},
+            text, theme,
+            viewer::{self, Page},
+        },
+    },
+    workspace::{self, Workspace},
+};
+
+/// Records read at a time: a few screens' worth.
+const PAGE: usize = 400;
+const LABELS: [(&str, &str); 3] =
+    [("Filter", "such as region == 'EU'"), ("Include", "all fields"), ("Order by", "id")];
+const FILTER: usize = 0;
+const INCLUDE: usize = 1;
+const ORDER: usize = 2;
+
+pub struct DataView {
+    entity: String,
+    fields: Vec<data::Field>,
+    inputs: [LineInput; 3],
+    /// The input that is being typed in.
+    editing: Option<usize>,
+    completion: Completion,
+    query: Query,
+    /// The state of the entity that is shown: its records' version, and the definitions'.
+    version: (Option<u64>, u64),
+    /// None while the records are being counted.
+    view: Option<Arc<query::View>>,
+    percent: Arc<AtomicU64>,
+    page: (usize, Table),
+    grid: Grid,
+    counting: Slot,
+    paging: Slot,
+    caret: Option<Position>,
+}
+
+pub fn open(entity: &str, context: &mut Context) {
+    let input = |(_, ghost): (&str, &str)| {
+        let mut input = LineInput::default();
+        input.ghost = ghost.into();
+        input
+    };
+    context.open(DataView {
+        entity: entity.into(),
+        fields: Vec::new(),
+        inputs: LABELS.map(input),
+        editing: None,
+        completion: Completion::default(),
+        query: Query::default(),
+        version: (None, 0),
+        view: None,
+        percent: Arc::default(),
+        page: Default::default(),
+        grid: Grid::default(),
+        counting: Slot::default(),
+        paging: Slot::default(),
+        caret: None,
+    });
+}
+
+impl DataView {
+    fn part(&self) -> Part<'_> {
+        Part {
+            table: &self.page.1,
+            start: self.page.0,
+            total: self.view.as_ref().map_or(self.page.0 + self.page.1.rows, |view| view.count as usize),
+        }
+    }
+
+    fn selected(&self) -> Option<usize> {
+        self.part().locate(self.grid.rows.at)
+    }
+
+    /// Counts the records and notes where they are. In id order the first of them show meanwhile.
+    fn load(&mut self, context: &mut Context) {
+        let (entity, query, percent, messages) =
+            (self.entity.clone(), self.query.clone(), Arc::new(AtomicU64::new(0)), context.messages.clone());
+        self.percent = percent.clone();
+        let count = move |workspace: &Workspace, cancel: &Cancel| {
+            query::View::of(&workspace.query(&entity, &query)?, cancel, &mut |done| {
+                if percent.swap((done * 100.0) as u64, Ordering::Relaxed) != (done * 100.0) as u64 {
+                    let _ = messages.send(Message::Redraw);
+                }
+            })
+        };
+        self.counting.start(
+            context,
+            count,
+            context.reply(|dialog: &mut Self, view: Result<query::View>, context| match view {
+                Ok(view) => {
+                    dialog.grid.rows.at = dialog.grid.rows.at.min(view.count.saturating_sub(1) as usize);
+                    dialog.view = Some(Arc::new(view));
+                    dialog.fetch(context);
+                }
+                Err(error) => context.refuse(error),
+            }),
+        );
+        if self.view.is_none() && self.query.order_by.is_none() {
+            self.fetch(context);
+        }
+    }
+
+    /// Reads the records around the cursor.
+    fn fetch(&mut self, context: &mut Context) {
+        let (entity, query, view) = (self.entity.clone(), self.query.clone(), self.view.clone());
+        let start = view.as_ref().map_or(0, |_| self.grid.rows.at.saturating_sub(PAGE / 2));
+        let read = move |workspace: &Workspace, cancel: &Cancel| match view {
+            Some(view) => view.page(&workspace.query(&entity, &query)?, start as u64, PAGE),
+            None => workspace.query(&entity, &Query { limit: Some(PAGE as u64), ..query })?.collect(cancel),
+        };
+        self.paging.start(
+            context,
+            read,
+            context.reply(move |dialog: &mut Self, page: Result<Table>, context| match page {
+                Ok(page) => {
+                    let was_whole = page.rows == PAGE || start + page.rows >= dialog.part().total;
+                    dialog.page = (start, page);
+                    was_whole.then(|| dialog.keep_up(context));
+                }
+                Err(error) => context.refuse(error),
+            }),
+        );
+    }
+
+    /// Reads on before the screen gets to the end of what is at hand.
+    fn keep_up(&mut self, context: &mut Context) {
+        let (part, at) = (self.part(), self.grid.rows.at);
+        let around = [at.saturating_sub(PAGE / 4), (at + PAGE / 4).min(part.total.saturating_sub(1))];
+        if self.view.is_some()
+            && part.total > 0
+            && around.iter().any(|row| part.locate(*row).is_none())
+            && !self.paging.is_busy()
+        {
+            self.fetch(context);
+        }
+    }
+
+    /// The query as it is typed, or which input is wrong and why.
+    fn typed(&self) -> Result<Query, (usize, String)> {
+        let [filter, include, order] = self.inputs.each_ref().map(LineInput::value);
+        let include: Vec<String> =
+            include.split(',').map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect();
+        let (order, descending) = match order.rsplit_once(' ').unwrap_or(("", order)) {
+            (field, direction) if direction.eq_ignore_ascii_case("desc") => (field.trim(), true),
+            (field, direction) if direction.eq_ignore_ascii_case("asc") => (field.trim(), false),
+            _ => (order, false),
+        };
+        let given = |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty());
+        given(filter)
+            .map(|text| Query::check_filter(&text, &self.fields))
+            .transpose()
+            .map_err(|mistake| (FILTER, mistake.message))?;
+        include
+            .iter()
+            .try_for_each(|name| Query::check_field(name, &self.fields))
+            .map_err(|why| (INCLUDE, why))?;
+        given(order)
+            .map(|name| Query::check_field(&name, &self.fields))
+            .transpose()
+            .map_err(|why| (ORDER, why))?;
+        Ok(Query { filter: given(filter), include, order_by: given(order), descending, limit: None })
+    }
+
+    fn apply(&mut self, context: &mut Context) {
+        self.completion = Completion::default();
+        match self.typed() {
+            Ok(query) => {
+                let column = if query.include == self.query.include { self.grid.column } else { 0 };
+                (self.query, self.editing, self.view, self.page, self.grid) =
+                    (query, None, None, Default::default(), Grid::default());
+                self.grid.column = column;
+                self.paging.stop();
+                self.load(context);
+            }
+            Err((wrong, _)) => self.editing = Some(wrong),
+        }
+    }
+
+    fn edit(&mut self, input: Option<usize>) {
+        (self.editing, self.completion) = (input, Completion::default());
+    }
+
+    fn sort_by_column(&mut self, context: &mut Context) {
+        let name = &self.page.1.fields[self.grid.column].name;
+        let again = self.query.order_by.as_deref() == Some(name) && !self.query.descending;
+        self.inputs[ORDER].replace(&format!("{name}{}", if again { " desc" } else { "" }));
+        self.apply(context);
+    }
+
+    fn complete(&mut self, _: &mut Context) {
+        if let Some((input, chosen)) = self.editing.zip(self.completion.chosen()) {
+            self.inputs[input].insert(self.completion.typed, &chosen.text, chosen.back);
+        }
+        self.completion = Completion::default();
+    }
+
+    fn export(&mut self, context: &mut Context) {
+        let (entity, query, folder) =
+            (self.entity.clone(), self.query.clone(), context.workspace.folder().to_owned());
+        let format_of = |path: &str| {
+            Format::of_extension(path.as_ref()).ok_or_else(|| "end the name in .csv or .jsonl".to_owned())
+        };
+        let fields = vec![
+            Field::text("file", "File", "")
+                .or(&format!("{entity}.csv"))
+                .hint("All records that match, as CSV or JSON Lines.")
+                .check(move |path| format_of(path).map(drop)),
+            Field::switch("replace", "Replace it", false)
+                .hint("Space switches it. Write over a file of that name."),
+        ];
+        context.open(Form::new("Export", fields, "Export", move |values, context| {
+            let (entity, query, folder, name, replace) = (
+                entity.clone(),
+                query.clone(),
+                folder.clone(),
+                values.get("file").to_owned(),
+                values.optional("replace").is_some(),
+            );
+            let write = move |workspace: &Workspace| {
+                let (path, format) =
+                    (workspace::locate(&folder, &name)?, format_of(&name).map_err(Error::input)?);
+                if path.exists() && !replace {
+                    return Err(Error::input(format!("{} is there already", path.display()))
+                        .hint("choose another name, or switch on Replace it"));
+                }
+                let exported = export::replace_file(&path, |out| {
+                    export::write(&workspace.query(&entity, &query)?, format, false, out, &Cancel::default())
+                })?;
+                Ok(format!("Exported {} to {}", words::count(exported.records, "record"), path.display()))
+            };
+            context.say(Tone::Good, "Exporting…");
+            context.spawn(write, |outcome, context| match outcome {
+                Ok(done) => {
+                    context.say(Tone::Good, done);
+                    context.close();
+                }
+                Err(error) => {
+                    context.status = None;
+                    context.refuse(error);
+                }
+            });
+            context.hold_keys();
+        }));
+    }
+
+    fn browsing(&self, _: &Context) -> bool {
+        self.editing.is_none()
+    }
+
+    fn has_record(&self, _: &Context) -> Result<(), &'static str> {
+        require(self.selected().is_some(), "no record is selected")
+    }
+}
+
+impl Screen for DataView {
+    const ACTIONS: &'static [Action<Self>] = &[
+        Action::new(&["tab"], "Complete", Self::complete)
+            .footer("complete")
+            .when(|view, _| view.completion.is_open()),
+        Action::new(&["down"], "Next suggestion", |view: &mut Self, _| view.completion.step(true))
+            .when(|view, _| view.completion.is_open()),
+        Action::new(&["up"], "Previous suggestion", |view: &mut Self, _| view.completion.step(false))
+            .when(|view, _| view.completion.is_open()),
+        Action::new(&["enter", "ctrl-s"], "Apply", Self::apply)
+            .footer("apply")
+            .when(|view, _| view.editing.is_some()),
+        Action::new(&["tab"], "Next input", |view: &mut Self, _| {
+            view.edit(view.editing.map_or(Some(FILTER), |at| Some(at + 1).filter(|next| *next <= ORDER)))
+        })
+        .when(|view, _| !view.completion.is_open()),
+        Action::new(&["shift-tab"], "Previous input", |view, _| {
+            view.edit(view.editing.map_or(Some(ORDER), |at| at.checked_sub(1)))
+        }),
+        Action::new(&["esc"], "Back to the records", |view: &mut Self, _| view.edit(None))
+            .when(|view, _| view.editing.is_some()),
+        Action::new(&["enter"], "Open the record", |view: &mut Self, context| {
+            view.selected().into_iter().for_each(|row| context.open(Page::of_row(&view.page.1, row)))
+        })
+        .footer("open")
+        .when(Self::browsing)
+        .needs(Self::has_record),
+        Action::new(&["/", "f"], "Filter", |view: &mut Self, _| view.edit(Some(FILTER)))
+            .footer("filter")
+            .when(Self::browsing),
+        Action::new(&["i"], "Include", |view: &mut Self, _| view.edit(Some(INCLUDE)))
+            .footer("include")
+            .when(Self::browsing),
+        Action::new(&["o"], "Order by", |view: &mut Self, _| view.edit(Some(ORDER)))
+            .footer("order by")
+            .when(Self::browsing),
+        Action::new(&["x"], "Stop counting", |view: &mut Self, _| {
+            _ = (view.counting.stop(), view.paging.stop())
+        })
+        .footer("stop")
+        .when(|view, _| view.editing.is_none() && view.counting.is_busy()),
+        Action::new(&["s"], "Order by this column, or reverse it", Self::sort_by_column)
+            .footer("sort")
+            .when(Self::browsing)
+            .needs(Self::has_record),
+        Action::new(&["y"], "Copy the cell", |view: &mut Self, context| {
+            view.selected()
+                .into_iter()
+                .for_each(|row| viewer::copy(&view.page.1, row, view.grid.column, context))
+        })
+        .footer("copy")
+        .when(Self::browsing)
+        .needs(Self::has_record),
+        Action::new(&["e"], "Export", Self::export).footer("export").when(Self::browsing),
+    ];
+
+    fn opened(&mut self, context: &mut Context) {
+        self.changed(context);
+    }
+}
+
+impl View for DataView {
+    fn title(&self) -> String {
+        let count = match &self.view {
+            Some(view) if view.count > 0 => format!(
+                "record {} of {}",
+                words::grouped(self.grid.rows.at as u64 + 1),
+                words::grouped(view.count)
+            ),
+            Some(_) => "0 records".into(),
+            None if self.counting.is_busy() => format!("reading… {}%", self.percent.load(Ordering::Relaxed)),
+            None => "stopped".into(),
+        };
+        format!("{} · {count}", self.entity)
+    }
+
+    fn draw(&mut self, frame: &mut Frame<'_>, mut area: Rect, _: &Context) {
+        let whole = area;
+        let mut draw = |at: usize, area: &mut Rect| {
+            self.inputs[at].draw_labelled(frame, area, (LABELS[at].0, 10), self.editing == Some(at))
+        };
+        let filter = draw(FILTER, &mut area);
+        let mut right = text::take_rows(&mut area, 1);
+        let mut left = text::take_cells(&mut right, usize::from(whole.width) * 3 / 5);
+        text::take_cells(&mut right, 2);
+        self.caret = filter.or(draw(INCLUDE, &mut left)).or(draw(ORDER, &mut right));
+        let below = match self.typed() {
+            Err((at, why)) => {
+                Line::styled(text::fit(&format!("✗ {}: {why}", LABELS[at].0), area.width.into()), theme::BAD)
+            }
+            Ok(query) if query != self.query => Line::styled(
+                format!(
+                    "Enter in one of these applies it.{}",
+                    if self.editing == Some(ORDER) { " Add desc to reverse the order." } else { "" }
+                ),
+                theme::DIM,
+            ),
+            Ok(_) => Line::styled("─".repeat(area.width.into()), theme::DIM),
+        };
+        text::put_lines(frame, &mut area, vec![below]);
+        let part = Part { table: &self.page.1, start: self.page.0, total: self.part().total };
+        self.grid.draw(frame, area, part, self.editing.is_none());
+        if self.view.as_ref().is_some_and(|view| view.count == 0) {
+            text::take_rows(&mut area, 2);
+            text::put_lines(
+                frame,
+                &mut area,
+                vec![Line::styled("No records to display.", theme::DIM).centered()],
+            );
+        }
+        self.caret.into_iter().for_each(|caret| self.completion.draw(frame, whole, caret));
+    }
+
+    fn cursor(&self) -> Option<Position> {
+        self.caret
+    }
+
+    fn input(&mut self, input: &Input, context: &mut Context) {
+        let Some(at) = self.editing else {
+            self.grid
+                .input(input, Part { table: &self.page.1, start: self.page.0, total: self.part().total });
+            return self.keep_up(context);
+        };
+        let typed = self.inputs[at].input(input) && at == FILTER;
+        self.completion = if typed {
+            Completion::of(self.inputs[at].before_cursor(), &self.fields, crate::expr::syntax::reference)
+        } else {
+            Completion::default()
+        };
+    }
+
+    fn takes_text(&self) -> bool {
+        self.editing.is_some()
+    }
+
+    fn changed(&mut self, context: &mut Context) {
+        let version =
+            (context.monitor.overview.versions.get(&self.entity).copied(), context.catalog().revision);
+        if std::mem::replace(&mut self.version, version) != version {
+            self.fields = Query::fields(context.catalog(), &self.entity).unwrap_or_default();
+            self.load(context);
+        }
+    }
+}

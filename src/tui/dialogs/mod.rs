@@ -1,0 +1,12 @@
+//! The dialogs, one file or folder for each thing that they are about.
+
+mod browser;
+pub mod collection;
+pub mod data;
+pub mod execute;
+pub mod nodes;
+pub mod persistence;
+pub mod reports;
+pub mod schema;
+pub mod system;
+pub mod transform;

@@ -1,0 +1,393 @@
+//! Map & Clean Fields, for projections and for transformers.
+
+mod actions;
+mod draw;
+mod projection;
+mod targets;
+
+use ratatui::layout::Position;
+
+use self::projection::{Mapping, Projection};
+use super::nodes;
+use crate::{
+    data::{Field, Result, words},
+    engine::{Part, Problem, Sample, Stage},
+    expr::{Mistake, syntax},
+    model::{Definition, ID, META, NAME, NodeKind, Transform},
+    script::source,
+    tui::{
+        context::{Context, Slot, Tone},
+        kit::{
+            code::CodeInput,
+            completion::{Completion, Suggestion},
+            line::LineInput,
+            picker::{Item, Picker},
+            screen::{Action, Screen},
+        },
+    },
+    workspace::{Save, automap},
+};
+
+/// The schema that a transform starts at, and a collection and transforms that bring rows to it.
+#[derive(Clone)]
+pub struct Upstream {
+    pub schema: String,
+    pub rows: Option<(String, Vec<String>)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Focus {
+    Name,
+    Target,
+    Condition,
+    Body,
+    Search,
+}
+
+enum Body {
+    Projection(Box<Projection>),
+    Script(Box<Scripting>),
+}
+
+struct Scripting {
+    code: CodeInput,
+    /// The starter function as it was made, which another target may replace.
+    starter: String,
+    mistake: Option<Mistake>,
+    result: Option<Sample>,
+    shows_fields: bool,
+}
+
+impl Body {
+    fn script(text: &str) -> Self {
+        Self::Script(Box::new(Scripting {
+            code: CodeInput::new(text),
+            starter: "\n".into(),
+            mistake: None,
+            result: None,
+            shows_fields: false,
+        }))
+    }
+}
+
+pub struct TransformDialog {
+    /// Its name and content as stored. None if it is new.
+    saved: Option<(String, Transform)>,
+    upstream: Upstream,
+    inputs: Vec<Field>,
+    name: LineInput,
+    target: Option<String>,
+    condition: Mapping,
+    body: Body,
+    focus: Focus,
+    completion: Completion,
+    /// The rows that come in, or why there are none, and the one whose values are shown.
+    sample: Option<Result<Sample, String>>,
+    row: usize,
+    edited: bool,
+    caret: Option<Position>,
+    sampling: Slot,
+    trying: Slot,
+    previewing: Slot,
+}
+
+pub fn add(upstream: Upstream, context: &mut Context) {
+    let items = vec![
+        Item::new("Projection", "an expression for each target field").key("p"),
+        Item::new("Transformer", "a transform function in rhai").key("t"),
+    ];
+    context.open(Picker::menu("Choose a Transform Type", items, |at, context| {
+        let body = if at == 0 { Body::Projection(Box::default()) } else { Body::script("") };
+        context.open(TransformDialog { body, ..TransformDialog::new(upstream, context) });
+    }));
+}
+
+pub fn edit(name: &str, rows: Option<(String, Vec<String>)>, context: &mut Context) {
+    let transform = context.pipeline().transforms[name].clone();
+    let dialog = TransformDialog::new(Upstream { schema: transform.from.clone(), rows }, context);
+    context.open(TransformDialog {
+        saved: Some((name.into(), transform)),
+        name: LineInput::new(name),
+        ..dialog
+    });
+}
+
+impl TransformDialog {
+    fn new(upstream: Upstream, context: &Context) -> Self {
+        let mut name = LineInput::default();
+        name.ghost = "made from the two schemas' names, unless you type one".into();
+        Self {
+            saved: None,
+            inputs: context
+                .pipeline()
+                .schema(&upstream.schema)
+                .map(|schema| schema.fields.clone())
+                .unwrap_or_default(),
+            upstream,
+            name,
+            target: None,
+            condition: Mapping::new(None, ""),
+            body: Body::Projection(Box::default()),
+            focus: Focus::Name,
+            completion: Completion::default(),
+            sample: None,
+            row: 0,
+            edited: false,
+            caret: None,
+            sampling: Slot::default(),
+            trying: Slot::default(),
+            previewing: Slot::default(),
+        }
+    }
+
+    fn load(&mut self, transform: &Transform, context: &mut Context) {
+        self.condition = Mapping::new(None, transform.filter.as_deref().unwrap_or_default());
+        self.body = transform.script.as_deref().map_or(Body::Projection(Box::default()), Body::script);
+        self.aim(transform, context);
+    }
+
+    fn set_target(&mut self, name: String, context: &mut Context) {
+        self.edited = true;
+        self.aim(&Transform { to: name, ..self.draft() }, context);
+    }
+
+    /// Lays the body out for the target of `transform`, with its expressions.
+    fn aim(&mut self, transform: &Transform, context: &mut Context) {
+        let Ok(schema) = context.pipeline().schema(&transform.to) else { return };
+        match &mut self.body {
+            Body::Projection(projection) => {
+                // The two timestamps only matter to an entity that preserves them.
+                let offered = |field: &Field| {
+                    schema.preserve_metadata_timestamps
+                        || !field.name.starts_with(&format!("{META}."))
+                        || transform.map.contains_key(&field.name)
+                        || schema.fields.contains(field)
+                };
+                projection.retarget(schema.targets().into_iter().filter(offered).collect(), &transform.map);
+            }
+            Body::Script(scripting) if scripting.code.text() == scripting.starter => {
+                let pairs = automap(&self.inputs, &transform.to, schema);
+                let declared = |name: &str| {
+                    name == ID || name != NAME || schema.fields.iter().any(|field| field.name == name)
+                };
+                let pairs: Vec<_> = pairs
+                    .iter()
+                    .filter(|(target, input)| input.is_some() || declared(target))
+                    .map(|(target, input)| (target.as_str(), input.map(|input| input.name.as_str())))
+                    .collect();
+                scripting.starter = source::starter(&pairs);
+                scripting.code = CodeInput::new(&scripting.starter);
+            }
+            Body::Script(_) => {}
+        }
+        let default = format!("{}-{}", self.upstream.schema, transform.to);
+        self.name.placeholder = self.saved.as_ref().map_or_else(
+            || nodes::free_name(NodeKind::Transform, &default, context),
+            |(name, _)| name.clone(),
+        );
+        (self.target, self.focus) = (Some(transform.to.clone()), Focus::Body);
+        self.check_all(context);
+    }
+
+    fn draft(&self) -> Transform {
+        let saved = self.saved.as_ref().map(|(_, saved)| saved.clone()).unwrap_or_default();
+        let (map, script) = match &self.body {
+            Body::Projection(projection) => (projection.map(), None),
+            Body::Script(scripting) => (Default::default(), Some(scripting.code.text())),
+        };
+        Transform {
+            from: self.upstream.schema.clone(),
+            to: self.target.clone().unwrap_or_default(),
+            filter: self.condition.text(),
+            map,
+            script,
+            ..saved
+        }
+    }
+
+    fn scripting(&mut self) -> Option<&mut Scripting> {
+        if let Body::Script(scripting) = &mut self.body { Some(scripting) } else { None }
+    }
+
+    /// The expression that has the focus.
+    fn expression(&mut self) -> Option<&mut Mapping> {
+        match (self.focus, &mut self.body) {
+            (Focus::Condition, _) => Some(&mut self.condition),
+            (Focus::Body, Body::Projection(projection)) => projection.selected(),
+            _ => None,
+        }
+    }
+
+    fn insert(&mut self, typed: usize, suggestion: &Suggestion, context: &mut Context) {
+        match self.expression() {
+            Some(mapping) => mapping.input.insert(typed, &suggestion.text, suggestion.back),
+            None => self
+                .scripting()
+                .into_iter()
+                .for_each(|scripting| scripting.code.insert(typed, &suggestion.text, suggestion.back)),
+        }
+        self.typed(context);
+    }
+
+    fn rewind(&mut self, back: bool, context: &mut Context) {
+        self.scripting().into_iter().for_each(|scripting| scripting.code.rewind(back));
+        self.typed(context);
+    }
+
+    /// Checks again what has the focus, after a change to it.
+    fn typed(&mut self, context: &mut Context) {
+        let (inputs, sample) = (self.inputs.clone(), self.sample().cloned());
+        self.expression().into_iter().for_each(|mapping| mapping.check(&inputs, sample.as_ref()));
+        self.edited = true;
+        self.try_script(context);
+    }
+
+    fn check_all(&mut self, context: &mut Context) {
+        let sample = self.sample().cloned();
+        self.condition.check(&self.inputs, sample.as_ref());
+        if let Body::Projection(projection) = &mut self.body {
+            projection.mappings.iter_mut().for_each(|mapping| mapping.check(&self.inputs, sample.as_ref()));
+        }
+        self.try_script(context);
+    }
+
+    /// A script can take long, so it is compiled and run on the sample in the background.
+    fn try_script(&mut self, context: &mut Context) {
+        let (draft, inputs, sample) = (self.draft(), self.inputs.clone(), self.sample().cloned());
+        let Some(target) =
+            context.pipeline().schema(&draft.to).ok().cloned().filter(|_| draft.script.is_some())
+        else {
+            return;
+        };
+        let show = context.reply(|dialog: &mut Self, outcome: Result<Option<Sample>, Vec<Problem>>, _| {
+            let Some(scripting) = dialog.scripting() else { return };
+            scripting.mistake = outcome
+                .as_ref()
+                .err()
+                .and_then(|problems| problems.iter().find(|problem| problem.part == Part::Script))
+                .map(|problem| problem.mistake.clone());
+            // While it doesn't compile, the last result stays in view.
+            scripting.result = outcome.ok().flatten().or(scripting.result.take());
+        });
+        self.trying.start(
+            context,
+            move |_, cancel| {
+                Stage::compile("", &draft, &inputs, &target)
+                    .map(|stage| sample.map(|sample| sample.through(&stage, cancel)))
+            },
+            show,
+        );
+    }
+
+    /// Where it has a mistake, the focus goes there.
+    fn stage_or_refuse(&mut self, context: &mut Context) -> Option<Stage> {
+        let draft = self.draft();
+        let target =
+            context.pipeline().schema(&draft.to).cloned().map_err(|error| context.refuse(error)).ok()?;
+        let problem = match Stage::compile(self.name.value(), &draft, &self.inputs, &target) {
+            Ok(stage) => return Some(stage),
+            Err(mut problems) => problems.swap_remove(0),
+        };
+        self.focus = if problem.part == Part::Filter { Focus::Condition } else { Focus::Body };
+        if let (Part::Target(name), Body::Projection(projection)) = (&problem.part, &mut self.body) {
+            projection.search.replace("");
+            projection.cursor.at =
+                projection.mappings.iter().position(|mapping| mapping.name() == name).unwrap_or(0);
+        }
+        context.say(Tone::Bad, format!("Fix this first: {problem}"));
+        None
+    }
+
+    fn save(&mut self, context: &mut Context) {
+        self.completion = Completion::default();
+        if let Err(why) = nodes::name_check(
+            NodeKind::Transform,
+            self.saved.as_ref().map(|(name, _)| name.as_str()),
+            context,
+        )(self.name.value())
+        {
+            self.focus = Focus::Name;
+            return context.refuse(why);
+        }
+        if self.stage_or_refuse(context).is_some() {
+            let original =
+                self.saved.clone().map(|(name, transform)| (name, Definition::Transform(transform)));
+            nodes::save(
+                Save { original, ..Save::new(self.name.value(), Definition::Transform(self.draft())) },
+                context,
+            );
+        }
+    }
+
+    /// Fills the targets that are still empty.
+    fn automap(&mut self, context: &mut Context) {
+        let (Body::Projection(projection), Some(target)) = (&mut self.body, &self.target) else { return };
+        let pairs = context
+            .pipeline()
+            .schema(target)
+            .map(|schema| automap(&self.inputs, target, schema))
+            .unwrap_or_default();
+        let mut filled = 0;
+        for (mapping, (_, input)) in
+            projection.mappings.iter_mut().zip(pairs).filter(|(mapping, _)| mapping.text().is_none())
+        {
+            input
+                .inspect(|_| filled += 1)
+                .into_iter()
+                .for_each(|input| mapping.input.replace(&syntax::reference(&input.name)));
+        }
+        self.edited |= filled > 0;
+        context.say(
+            if filled > 0 { Tone::Good } else { Tone::Warning },
+            format!("Mapped {} by name", words::count(filled, "field")),
+        );
+        self.check_all(context);
+    }
+
+    fn step(&mut self, forward: bool) {
+        self.completion = Completion::default();
+        if let (Focus::Body, Body::Projection(projection)) = (self.focus, &mut self.body)
+            && (forward || projection.cursor.at > 0)
+        {
+            return projection.cursor.at = if forward {
+                (projection.cursor.at + 1).min(projection.listed().len().saturating_sub(1))
+            } else {
+                projection.cursor.at - 1
+            };
+        }
+        self.focus = match (self.focus, forward) {
+            (Focus::Name | Focus::Target, false) => Focus::Name,
+            (Focus::Name, true) | (Focus::Condition, false) => Focus::Target,
+            _ if self.target.is_none() => Focus::Target,
+            (Focus::Target, true) | (Focus::Body, false) => Focus::Condition,
+            _ => Focus::Body,
+        };
+    }
+
+    fn step_row(&mut self, step: isize) {
+        self.row = (self.row as isize + step)
+            .rem_euclid(self.sample().map_or(0, Sample::rows).max(1) as isize) as usize;
+    }
+}
+
+impl Screen for TransformDialog {
+    const ACTIONS: &'static [Action<Self>] = actions::ACTIONS;
+
+    fn opened(&mut self, context: &mut Context) {
+        self.saved.clone().into_iter().for_each(|(_, transform)| self.load(&transform, context));
+        let (catalog, Some((collection, route))) = (context.catalog().clone(), self.upstream.rows.clone())
+        else {
+            return self.sample = Some(Err("No collection leads here yet.".into()));
+        };
+        let show = context.reply(|dialog: &mut Self, sample: Result<Sample>, context| {
+            dialog.sample = Some(sample.map_err(|error| error.to_string()));
+            dialog.check_all(context);
+        });
+        self.sampling.start(
+            context,
+            move |workspace, cancel| workspace.sample(&catalog, &collection, &route, cancel),
+            show,
+        );
+        context.hold_keys();
+    }
+}
