@@ -26,7 +26,7 @@ pub const CONNECTOR: Connector = Connector {
     destination: &[Setting {
         required: true,
         local_path: true,
-        ..Setting::new("root", "Root folder", "collections are paths within it")
+        ..Setting::new("root", "Root folder", "The folder that holds the collections")
     }],
     authentication: (&[], "A folder needs no credentials. It is read with your own permissions."),
     open: |settings| Ok(Arc::new(Folder { root: settings.get("root").unwrap_or_default().into() })),

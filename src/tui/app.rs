@@ -158,7 +158,7 @@ impl App {
             )
         });
         let status = status.unwrap_or_default();
-        let [body, _, footer] =
+        let [body, above, footer] =
             Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(1)])
                 .areas(frame.area());
         let top = self.top().id;
@@ -174,12 +174,15 @@ impl App {
                 frame.set_cursor_position(position);
             }
         }
+        self.footer(footer.width)
+            .into_iter()
+            .zip([footer, above])
+            .for_each(|(hints, row)| frame.render_widget(hints, row));
         // A long message grows upward over the screen, so that nothing moves.
         let height = (status.len().min(4) as u16).min(footer.y);
         let area = Rect { y: footer.y - height, height, ..footer };
         frame.render_widget(Clear, area);
         text::draw_lines(frame, text::indented(area), status);
-        frame.render_widget(self.footer(footer.width), footer);
         if self.colourless {
             frame
                 .buffer_mut()
@@ -189,26 +192,29 @@ impl App {
         }
     }
 
-    /// As many of the keys that work now as there is room for, and always the way to the rest.
-    fn footer(&self, width: u16) -> Line<'static> {
+    /// The keys that work now, on the last row and then on the one above it. The way to all the
+    /// others always has its place.
+    fn footer(&self, width: u16) -> [Line<'static>; 2] {
         let top = self.top();
         let help = (if top.layer.takes_text() { "F1".into() } else { "?".to_owned() }, "all keys");
-        let last = (top.id != Context::BASE)
-            .then(|| ("esc".to_owned(), "back"))
-            .into_iter()
-            .chain([help])
-            .collect::<Vec<_>>();
+        let always: Vec<_> =
+            (top.id != Context::BASE).then(|| ("esc".to_owned(), "back")).into_iter().chain([help]).collect();
         let cost = |(key, word): &(String, &str)| key.width() + word.width() + 3;
-        let mut room = usize::from(width).saturating_sub(last.iter().map(cost).sum());
+        let mut rows = [
+            (Vec::new(), usize::from(width).saturating_sub(always.iter().map(cost).sum())),
+            (Vec::new(), width.into()),
+        ];
         let offered = top.layer.offers(&self.context).into_iter().filter(|offer| offer.unavailable.is_none());
-        let hints = offered.filter_map(|offer| Some((keys::label(offer.keys.first()?), offer.footer?)));
-        let fitting = hints.filter(|hint| room.checked_sub(cost(hint)).map(|left| room = left).is_some());
-        fitting
-            .chain(last)
-            .flat_map(|(key, word)| {
-                [Span::styled(format!(" {key}"), theme::ACCENT), Span::raw(format!(" {word} "))]
-            })
-            .collect()
+        for hint in offered.filter_map(|offer| Some((keys::label(offer.keys.first()?), offer.footer?))) {
+            if let Some((hints, room)) = rows.iter_mut().find(|(_, room)| *room >= cost(&hint)) {
+                *room -= cost(&hint);
+                hints.push(hint);
+            }
+        }
+        rows[0].0.extend(always);
+        let spans =
+            |(key, word)| [Span::styled(format!(" {key}"), theme::ACCENT), Span::raw(format!(" {word} "))];
+        rows.map(|(hints, _)| hints.into_iter().flat_map(spans).collect())
     }
 }
 

@@ -4,6 +4,7 @@ use std::{
     io::{self, Write},
     process::Command,
     sync::Arc,
+    task::Poll,
     time::Duration,
 };
 
@@ -100,17 +101,25 @@ async fn event_loop(workspace: Arc<Workspace>) -> io::Result<()> {
         while let Ok(message) = messages.try_recv() {
             changed |= app.message(message);
         }
-        match app.take_outside() {
-            Some(Outside::Copy(text)) => execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?,
-            Some(Outside::Edit { text, extension, then }) => {
-                // The reader has to stop first, or it would take the editor's keys.
-                drop((events, screen));
-                let edited = edit(&text, extension)
-                    .map_err(|cause| Error::io("cannot run the editor", &cause).hint("set $EDITOR"));
-                (screen, events) = (Screen::enter()?, EventStream::new());
-                app.resume(|context| then(edited, context));
+        while let Poll::Ready(Some(event)) = futures::poll!(events.next()) {
+            changed |= app.event(event?);
+        }
+        while let Some(request) = app.take_outside() {
+            changed = true;
+            match request {
+                Outside::Copy(text) => {
+                    execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?;
+                    app.resume(|_| {});
+                }
+                Outside::Edit { text, extension, then } => {
+                    // The reader has to stop first, or it would take the editor's keys.
+                    drop((events, screen));
+                    let edited = edit(&text, extension)
+                        .map_err(|cause| Error::io("cannot run the editor", &cause).hint("set $EDITOR"));
+                    (screen, events) = (Screen::enter()?, EventStream::new());
+                    app.resume(|context| then(edited, context));
+                }
             }
-            None => {}
         }
     }
     Ok(())

@@ -77,7 +77,7 @@ impl Painter<'_> {
         let whole = starts[widths.len() - 1] + widths[widths.len() - 1];
         // A few cells of the neighbours stay in view, to show that there is more.
         let (from, to) = (
-            starts[selected.column].saturating_sub(8),
+            starts[selected.column].saturating_sub(16),
             starts[selected.column] + widths[selected.column] + 8,
         );
         viewport.left = viewport.left.max(to.saturating_sub(room)).min(from).min(whole.saturating_sub(room));

@@ -125,6 +125,10 @@ impl DataView {
         );
         if self.view.is_none() && self.query.order_by.is_none() {
             self.fetch(context);
+            // With a filter, even the first records can take a whole pass to find.
+            if self.query.filter.is_none() {
+                context.hold_keys();
+            }
         }
     }
 

@@ -42,7 +42,7 @@ pub const ACTIONS: &[Action<Dialog>] = &[
         dialog.expression().into_iter().for_each(|mapping| mapping.input.replace(""));
         dialog.typed(context);
     })
-    .footer("clear").when(|dialog, context| is_projection(dialog, context) || dialog.focus == Focus::Condition),
+    .footer("clear").when(|dialog, context| dialog.focus == Focus::Condition || (dialog.focus == Focus::Body && is_projection(dialog, context))),
     Action::new(&["ctrl-x"], "Clear all expressions", clear_all).when(is_projection).needs(has_target),
     Action::new(&["ctrl-l"], "Filter the target fields", |dialog: &mut Dialog, _| dialog.focus = Focus::Search).footer("filter").when(is_projection).needs(has_target),
     // No expression starts with a slash, so there it can be the usual key for filtering.
