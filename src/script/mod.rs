@@ -85,7 +85,11 @@ impl Script {
     /// rhai's engine stays on one thread, so each worker starts its own.
     pub fn start(&self) -> Runner {
         let sandbox = Sandbox::new();
-        let ast = sandbox.engine.compile(&self.text).expect("the script was compiled when it was checked");
+        let ast = sandbox
+            .engine
+            .compile(source::with_copies(&self.text))
+            .or_else(|_| sandbox.engine.compile(&self.text));
+        let ast = ast.expect("the script was compiled when it was checked");
         let template =
             self.reads.iter().map(|&at| (self.inputs[at].name.as_str().into(), Dynamic::UNIT)).collect();
         let mut reads = self.reads.clone();

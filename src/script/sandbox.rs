@@ -62,6 +62,7 @@ impl Sandbox {
         };
         let debug = log(shared.clone());
         engine.on_print(log(shared.clone())).on_debug(move |line, _, _| debug(line));
+        engine.register_fn(super::source::COPY, |value: Dynamic| value.flatten());
         register_moments(&mut engine);
         for function in functions::all().filter(|function| !matches!(function.body, Body::Try)) {
             for count in function.arity().take_while(|count| *count <= MOST_ARGUMENTS) {

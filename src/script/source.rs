@@ -160,6 +160,32 @@ impl Outline {
     }
 }
 
+/// The function that [`with_copies`] calls.
+pub const COPY: &str = "copy_of";
+
+/// rhai locks a variable while a method runs on part of it, so the closure in
+/// `row.lines.map(|line| row.id)` could not read the row. Where the method changes nothing, this
+/// has it run on a copy. Lines stay where they are.
+pub fn with_copies(text: &str) -> String {
+    const READING: [&str; 8] = ["map", "filter", "find", "find_map", "some", "all", "reduce", "index_of"];
+    let tokens = tokens(text);
+    let word = |at: usize| tokens.get(at).map_or("", |(_, span)| &text[span.clone()]);
+    let mut copied = text.to_owned();
+    for method in (2..tokens.len()).rev().filter(|&at| {
+        READING.contains(&word(at)) && [word(at - 1), word(at + 1), word(at + 2)] == [".", "(", "|"]
+    }) {
+        let chain = (0..method - 1)
+            .rev()
+            .step_by(2)
+            .take_while(|&at| tokens[at].0 == Class::Name && word(at + 1) == ".");
+        if let Some(first) = chain.last().filter(|&first| first == 0 || word(first - 1) != ".") {
+            copied.insert(tokens[method - 1].1.start, ')');
+            copied.insert_str(tokens[first].1.start, &format!("{COPY}("));
+        }
+    }
+    copied
+}
+
 /// Whether rhai takes `name` after a dot and before a colon.
 fn is_bare(name: &str) -> bool {
     name.is_ascii()

@@ -123,6 +123,11 @@ impl App {
         }
     }
 
+    #[cfg(test)]
+    pub(super) fn offers(&self) -> Vec<super::kit::screen::Offer> {
+        self.top().layer.offers(&self.context)
+    }
+
     fn top(&self) -> &Entry {
         self.layers.last().expect("the canvas is never closed")
     }

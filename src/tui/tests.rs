@@ -1,1 +1,294 @@
+//! Presses keys on the real app, and reads an in-memory screen.
 
+use std::{collections::HashSet, sync::Arc};
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use proptest::prelude::*;
+use ratatui::{Terminal, backend::TestBackend};
+use tokio::{runtime::Runtime, sync::mpsc};
+
+use super::{app::App, context::Message};
+use crate::{
+    model::Persistence,
+    parallel::STACK_BYTES,
+    workspace::{self, Caution, Workspace, demo},
+};
+
+struct Studio {
+    app: App,
+    messages: mpsc::UnboundedReceiver<Message>,
+    size: (u16, u16),
+    _runtime: Runtime,
+    folder: tempfile::TempDir,
+}
+
+fn key(name: &str) -> Event {
+    let code = match name {
+        "enter" => KeyCode::Enter,
+        "esc" => KeyCode::Esc,
+        "tab" => KeyCode::Tab,
+        "backtab" => KeyCode::BackTab,
+        "up" => KeyCode::Up,
+        "down" => KeyCode::Down,
+        "left" => KeyCode::Left,
+        "right" => KeyCode::Right,
+        "home" => KeyCode::Home,
+        "end" => KeyCode::End,
+        "backspace" => KeyCode::Backspace,
+        "f1" => KeyCode::F(1),
+        _ => KeyCode::Char(name.chars().next_back().unwrap()),
+    };
+    Event::Key(KeyEvent::new(
+        code,
+        if name.starts_with("C-") { KeyModifiers::CONTROL } else { KeyModifiers::NONE },
+    ))
+}
+
+impl Studio {
+    fn on_the_demo() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let runtime =
+            tokio::runtime::Builder::new_current_thread().thread_stack_size(STACK_BYTES).build().unwrap();
+        let (sender, messages) = mpsc::unbounded_channel();
+        let app = App::new(Arc::new(demo::open(folder.path()).unwrap()), runtime.handle().clone(), sender);
+        let mut studio = Self { app, messages, size: (140, 40), _runtime: runtime, folder };
+        studio.settle();
+        studio
+    }
+
+    /// Changes by other processes are looked for only when a test says so.
+    fn settle(&mut self) {
+        while !self.app.context.is_idle() {
+            if let Some(done @ Message::Done(..)) = self.messages.blocking_recv() {
+                self.app.message(done);
+            }
+        }
+    }
+
+    /// Types `keys`, with names in angle brackets, and waits for background work after each.
+    fn press(&mut self, keys: &str) -> &mut Self {
+        let mut rest = keys;
+        while let Some(first) = rest.chars().next() {
+            let (name, after) = rest
+                .strip_prefix('<')
+                .and_then(|named| named.split_once('>'))
+                .unwrap_or(rest.split_at(first.len_utf8()));
+            self.app.event(key(name));
+            self.settle();
+            self.screen();
+            let offers = self.app.offers();
+            let mut keys = HashSet::new();
+            assert!(
+                offers.iter().flat_map(|offer| offer.keys).all(|key| keys.insert(key)),
+                "a key is bound twice on:\n{}",
+                self.screen()
+            );
+            rest = after;
+        }
+        self
+    }
+
+    fn find(&mut self, node: &str) -> &mut Self {
+        self.press(&format!("/{node}<enter>"))
+    }
+
+    fn screen(&mut self) -> String {
+        let mut terminal = Terminal::new(TestBackend::new(self.size.0, self.size.1)).unwrap();
+        terminal.draw(|frame| self.app.draw(frame)).unwrap();
+        let rows = terminal.backend().buffer().content.chunks(self.size.0.max(1).into());
+        rows.map(|row| row.iter().map(|cell| cell.symbol()).collect::<String>().trim_end().to_owned() + "\n")
+            .collect()
+    }
+
+    #[track_caller]
+    fn shows(&mut self, words: &str) -> &mut Self {
+        let screen = self.screen();
+        assert!(screen.contains(words), "`{words}` is not on:\n{screen}");
+        self
+    }
+
+    fn dump(&self) -> String {
+        self.app.context.workspace.dump(None).unwrap()
+    }
+
+    /// Applies definitions as another process would.
+    fn apply_elsewhere(&mut self, text: &str) -> &mut Self {
+        let path = self.folder.path().join("other.toml");
+        std::fs::write(&path, text).unwrap();
+        Workspace::at(self.folder.path()).unwrap().apply(&path, false, Caution::default()).unwrap();
+        self.app.message(Message::Changed);
+        self.settle();
+        self
+    }
+}
+
+#[test]
+fn the_canvas_draws_a_shared_node_on_each_branch_and_says_how_each_stands() {
+    let mut studio = Studio::on_the_demo();
+    insta::assert_snapshot!(studio.screen().lines().skip(2).take(12).collect::<Vec<_>>().join("\n"));
+    studio.find("Kunde").press("ll").shows("Rows leaving Billing ▸ AnyContact · 1 reject").shows("1249.90");
+}
+
+#[test]
+fn an_action_that_is_unavailable_says_why() {
+    Studio::on_the_demo().find("AnyContact").press("v").shows("only an entity stores records");
+}
+
+#[test]
+fn executing_takes_new_files_and_all_files_once_nothing_is_new_or_the_mapping_has_changed() {
+    let mut studio = Studio::on_the_demo();
+    studio
+        .find("Support")
+        .press("r")
+        .shows("(•) New files")
+        .press("<enter>")
+        .shows("Support completed: 3 read")
+        .shows("9 records");
+    studio.press("r").shows("(•) All files").press("<esc>");
+    std::fs::write(studio.folder.path().join("inbox/crm/more.csv"), "E-mail\nnew@example.com\n").unwrap();
+    studio.find("Account-AnyContact").press("<enter><C-d>upperCase(company)<C-s>");
+    studio.find("CRM").press("r").shows("(•) All files").shows("The mapping has changed since 1 file loaded");
+    studio.press(" ").shows("(•) Chosen files").press("<enter>").shows("CRM completed: 7 read");
+}
+
+#[test]
+fn view_data_filters_includes_and_orders() {
+    let mut studio = Studio::on_the_demo();
+    studio
+        .find("Contact")
+        .press("v")
+        .shows("record 1 of 8")
+        .press("/balanc")
+        .shows("balance decimal")
+        .press("<tab> > 1<tab>city<tab>balance desc<enter>");
+    studio.shows("record 1 of 3").press("<enter>").shows("city  Tromsø");
+}
+
+#[test]
+fn view_data_reaches_every_record_of_a_large_entity() {
+    let mut studio = Studio::on_the_demo();
+    let rows: String =
+        (0..9_000).map(|row| format!("{row:04}@z.example,Firm {:04}\n", 8_999 - row)).collect();
+    std::fs::write(studio.folder.path().join("inbox/crm/more.csv"), format!("E-mail,Company\n{rows}"))
+        .unwrap();
+    studio
+        .find("CRM")
+        .press("r<enter>")
+        .find("Contact")
+        .press("v/contains(id, '@z.')<enter>G")
+        .shows("record 9,000 of 9,000")
+        .shows("8999@z.example");
+    studio
+        .press("lsG")
+        .shows("0000@z.example")
+        .press("sG")
+        .shows("8999@z.example")
+        .press("g")
+        .shows("Firm 8999");
+}
+
+#[test]
+fn renaming_a_field_keeps_its_column_its_mappings_and_its_values() {
+    let mut studio = Studio::on_the_demo();
+    studio.find("Account").press("<enter><C-u>firm<C-s>").find("Contact").press("<enter><down><C-u>tel<C-s>");
+    let dump = studio.dump();
+    assert!(dump.contains(r#"firm = { type = "string", alias = "company", was = "company" }"#), "{dump}");
+    assert!(dump.contains("name = \"firm\"") && dump.contains("tel = \"phone\""), "{dump}");
+    studio.press("RParty<enter>v").shows("Party · record 1 of 8").shows("555-0188");
+}
+
+#[test]
+fn the_schema_and_code_tabs_update_each_other_and_reset_undoes_both() {
+    let mut studio = Studio::on_the_demo();
+    studio.find("AnyContact").press("<enter><tab>js<enter><C-t>").shows(r#"name = "json""#);
+    studio
+        .press("<end><enter>vip = \"bool\"")
+        .shows("did you mean `boolean`?")
+        .press("<C-t>")
+        .shows("[canonical.AnyContact.fields]");
+    studio
+        .press("<left>ean<C-t>")
+        .shows("vip             boolean")
+        .press("<C-r>y")
+        .shows("name            string")
+        .press("<esc>")
+        .shows("Rows leaving");
+}
+
+#[test]
+fn a_mistake_is_refused_where_it_is_typed_and_leaving_asks_first() {
+    let mut studio = Studio::on_the_demo();
+    let before = studio.dump();
+    studio
+        .find("Account-AnyContact")
+        .press("<enter><C-d>trim(compny)")
+        .shows("did you mean `company`?")
+        .press("<C-s>")
+        .shows("Fix this first");
+    studio
+        .press("<esc>")
+        .shows("Leave without saving?")
+        .press("<enter>")
+        .shows("trim(compny)")
+        .press("<esc>y");
+    assert_eq!(studio.dump(), before);
+}
+
+#[test]
+fn a_canonical_can_lead_to_a_second_canonical_and_a_second_entity() {
+    let mut studio = Studio::on_the_demo();
+    studio.find("AnyContact").press("tp<enter><enter>cPlace<enter>city<C-s><C-a><C-s>");
+    studio.press("<enter>p<enter><enter>eCity<C-s>city<C-s>").find("Billing").press("r<enter>");
+    studio.find("City").press("v").shows("record 1 of 3").shows("Köln");
+}
+
+#[test]
+fn deleting_says_what_else_goes_and_an_entity_needs_its_name() {
+    let mut studio = Studio::on_the_demo();
+    studio
+        .find("Billing")
+        .press("d")
+        .shows("what collection `Billing` loaded from 1 file")
+        .press("y")
+        .shows("6 records");
+    studio
+        .find("Contact")
+        .press("d")
+        .shows("transform `AnyContact-Contact`")
+        .press("<enter>")
+        .shows("type Contact");
+    studio.press("Contact<enter>").shows("Deleted entity Contact").shows("Map fields");
+}
+
+#[test]
+fn another_processs_change_shows_and_saving_over_it_asks() {
+    let mut studio = Studio::on_the_demo();
+    studio.find("Contact").press("p<right>");
+    studio.apply_elsewhere(
+        &studio
+            .dump()
+            .replace("[entity.Contact.fields]", "[entity.Contact]\ncommit-size = 5\n[entity.Contact.fields]"),
+    );
+    studio.press("<enter>").shows("has been changed or deleted since").press("y");
+    assert_eq!(studio.app.context.pipeline().schemas["Contact"].persistence, Persistence::Replace);
+    studio.apply_elsewhere("canonical.Loose.fields = {}").shows("Loose");
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(6))]
+    #[test]
+    fn no_keys_at_any_size_panic_or_spoil_the_workspace(
+        steps in prop::collection::vec((
+            // Nothing that uploads, exports or starts an editor, which would reach outside the test's folder.
+            "<enter>|<enter>|<esc>y|<tab>|<backtab>|<up>|<down>|<left>|<right>|<end>|<backspace>|<f1><esc>|<C-[sfatdnrlpbxz]>|[mrvtcpRdi!jl é'(.]",
+            prop_oneof![Just((80_u16, 24_u16)), (0..130_u16, 0..40_u16)],
+        ), 400),
+    ) {
+        let mut studio = Studio::on_the_demo();
+        for (keys, size) in steps {
+            studio.size = size;
+            studio.press(&keys);
+        }
+        prop_assert_eq!(workspace::check(&studio.app.context.workspace.catalog().unwrap().pipeline).errors, Vec::<String>::new());
+    }
+}

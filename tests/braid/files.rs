@@ -1,0 +1,120 @@
+//! Files as people save them.
+
+use crate::scratch::Scratch;
+
+const CLEAN: &str = "id,Full name,price,due\n1,Zoë,1234.50,2024-03-25\n2,\"Roy, Jo\",0.35,2024-04-03\n";
+
+const DECLARED: &str = r#"
+system.Files = { kind = "folder", root = "." }
+collection.A = { system = "Files", path = "in.*", source = "Row" }
+source.Row.fields = { id = "string", who = { type = "string", alias = "Full name" }, price = "decimal", due = "date" }
+entity.T.fields = { who = "string", price = "decimal", due = "date" }
+transform.Row-T = { from = "Row", to = "T", map = { id = "id", who = "who", price = "price", due = "due" } }
+"#;
+
+fn imported(name: &str, content: impl AsRef<[u8]>) -> String {
+    let scratch = Scratch::new();
+    scratch.write(name, content).ok(&["import", name, "--entity", "T"]);
+    scratch.ok(&["query", "T", "--format", "jsonl"])
+}
+
+#[test]
+fn every_spelling_of_a_table_gives_the_same_records_inferred_or_declared() {
+    let utf16 = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let spellings: Vec<Vec<u8>> = vec![
+        CLEAN.into(),
+        utf16,
+        encoding_rs::WINDOWS_1252.encode(CLEAN).0.into(),
+        format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")).into(),
+        CLEAN.replace('\n', "\r").into(),
+        format!("Price list,,,\nExported today, by hand\n\n{}", CLEAN.replace("25\n", "25,\n\n,,,\n")).into(),
+        CLEAN.replace("\n2,", "\nid,Full name,price,due\n2,").into(),
+        "sep=;\nid;Full name;price;due\n1;Zoë;1.234,50;25.03.2024\n2;Roy, Jo;0,35;03.04.2024\n".into(),
+        " ID \tFULL NAME\tPrice\tDue\n 1\tZoë\t\"1,234.50\"\t3/25/2024\n2 \tRoy, Jo\t 0.35\t4/3/2024".into(),
+        "id|Full name|price|due\n1|Zoë|1234.50|25 Mar 2024\n2|Roy, Jo|0.35|April 3, 2024\n".into(),
+        r#"{"total": 2, "data": [{"id": 1, "Full name": "Zo\u00eb", "price": 1234.50, "due": "2024-03-25"}, {"id": 2, "Full name": "Roy, Jo", "price": 0.35, "due": "2024-04-03"}]}"#.into(),
+    ];
+    for content in spellings {
+        let (inferred, declared) = (Scratch::new(), Scratch::with(DECLARED));
+        inferred.write("in.txt", &content).ok(&["import", "in.txt", "--entity", "T"]);
+        declared.write("in.txt", &content).ok(&["run", "A"]);
+        let expected = r#"1,Zoë,1234.50,2024-03-25 | 2,"Roy, Jo",0.35,2024-04-03"#;
+        assert_eq!(
+            [inferred.rows("T", &[]), declared.rows("T", &[])],
+            [expected; 2],
+            "{}",
+            String::from_utf8_lossy(&content)
+        );
+    }
+}
+
+#[test]
+fn inference_picks_a_type_only_if_every_value_survives_it() {
+    let table = "id,zip,phone,big,lot,open,count,when,,\n1,60614,+1555,9223372036854775808,1e5,TRUE,NA,03/04/2024,x,\n2,02139,+44,1,12E45,false,7,05/06/2024,,\n";
+    insta::assert_snapshot!(imported("t.csv", table), @r#"
+    {"id":"1","zip":"60614","phone":"+1555","big":"9223372036854775808","lot":"1e5","open":true,"count":null,"when":"03/04/2024","column_9":"x"}
+    {"id":"2","zip":"02139","phone":"+44","big":"1","lot":"12E45","open":false,"count":7,"when":"05/06/2024","column_9":null}
+    "#);
+}
+
+#[test]
+fn what_shows_only_late_in_a_file_still_counts() {
+    let rows: String = (0..60_000).map(|row| format!("{row},{row},plain text\n")).collect();
+    let scratch = Scratch::new();
+    scratch.write(
+        "t.csv",
+        encoding_rs::WINDOWS_1252.encode(&format!("id,code,note\n{rows}last,007,crème brûlée\n")).0,
+    );
+    scratch.ok(&["import", "t.csv", "--entity", "T"]);
+    assert_eq!(scratch.rows("T", &["--filter", "id == 'last'"]), "last,007,crème brûlée");
+    assert_eq!(scratch.ok(&["query", "T", "--count"]), "60001\n");
+}
+
+#[test]
+fn nested_json_keeps_its_shape_and_its_digits() {
+    let record = r#"{"id":"a","unit price":4.1,"size":{"w":9007199254740993},"parts":[{"sku":"L-1"}],"tags":[],"mixed":[1,"a"]}"#;
+    assert_eq!(imported("t.json", format!("[\n  {record}\n]")).trim(), record);
+}
+
+#[test]
+fn a_file_with_no_header_loses_no_row() {
+    assert_eq!(
+        imported("t.csv", "Oslo,59.91\nLima,-12.05\nBern,46.95\n").matches("\"column_2\":").count(),
+        3
+    );
+}
+
+#[test]
+fn an_ambiguous_value_is_rejected_with_the_setting_that_settles_it() {
+    let scratch = Scratch::with(DECLARED);
+    let err = scratch.write("in.csv", "id,due\n1,03/04/2024\n").expect(3, &["run", "A"]).err;
+    assert!(
+        err.contains(
+            "line 2, Row.due: `03/04/2024` could have the day or the month first; set the field's format"
+        ),
+        "{err}"
+    );
+}
+
+#[test]
+fn a_broken_line_of_json_is_one_reject_and_a_broken_array_fails_by_name() {
+    let scratch = Scratch::with(DECLARED);
+    assert_eq!(
+        scratch.write("in.jsonl", "{\"id\": 1}\n{\"id\": \"2\n{\"id\": 3}\n").run(3, &["A"]),
+        [3, 2, 0, 1]
+    );
+    scratch
+        .write("in.json", "[{\"id\": 4},\n{\"id\": 5")
+        .refuses(&["run", "A"], "in.json was not loaded: the JSON is invalid on line 2");
+    assert_eq!(scratch.rows("T", &["--include", "id"]), "1 | 3");
+}
+
+#[test]
+fn columns_that_differ_from_the_source_are_reported() {
+    let scratch = Scratch::with(DECLARED);
+    let run = &scratch
+        .write("in.csv", "id,Full name,price,colour\n1,a,2,red\n")
+        .expect(0, &["run", "A", "--json"])
+        .objects()[0];
+    assert_eq!((&run["unknownColumns"][0], &run["missingColumns"][0]), (&"colour".into(), &"due".into()));
+}

@@ -1,0 +1,206 @@
+//! The whole story by keystrokes, in a pseudo-terminal: from an empty folder to five contacts.
+
+use std::{
+    io::{Read, Write},
+    sync::mpsc,
+    thread,
+    time::{Duration, Instant},
+};
+
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+
+use crate::scratch::{BRAID, Scratch};
+
+const US: &str = "firstName,lastName,email,phone
+Alice,Anderson,alice@example.com,555-0101
+Bob,Brown,bob@example.com,555-0102
+Carol,Clark,carol@example.com,555-0103
+";
+const EU: &str = "fullName,emailAddress,telephone
+Derek Dupont,derek@example.eu,+33-555-0201
+Eva Engel,eva@example.eu,+49-555-0202
+Bob Brown,bob@example.com,+44-555-0203
+";
+const RECORDS: [[&str; 4]; 5] = [
+    ["alice@example.com", "Alice Anderson", "555-0101", "US"],
+    ["bob@example.com", "Bob Brown", "+44-555-0203", "EU"],
+    ["carol@example.com", "Carol Clark", "555-0103", "US"],
+    ["derek@example.eu", "Derek Dupont", "+33-555-0201", "EU"],
+    ["eva@example.eu", "Eva Engel", "+49-555-0202", "EU"],
+];
+
+struct Studio {
+    child: Box<dyn Child + Send + Sync>,
+    keyboard: Box<dyn Write + Send>,
+    output: mpsc::Receiver<Vec<u8>>,
+    screen: vt100::Parser,
+    _terminal: Box<dyn MasterPty + Send>,
+}
+
+impl Studio {
+    fn open(scratch: &Scratch, cols: u16, rows: u16) -> Self {
+        let pair = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        let mut command = CommandBuilder::new(BRAID);
+        command.cwd(scratch.path());
+        command.env_remove("BRAID_WORKSPACE");
+        let (mut reader, (sender, output)) = (pair.master.try_clone_reader().unwrap(), mpsc::channel());
+        thread::spawn(move || {
+            let mut bytes = [0; 8192];
+            while reader
+                .read(&mut bytes)
+                .is_ok_and(|length| length > 0 && sender.send(bytes[..length].to_vec()).is_ok())
+            {}
+        });
+        let (child, keyboard) =
+            (pair.slave.spawn_command(command).unwrap(), pair.master.take_writer().unwrap());
+        let mut studio = Self {
+            child,
+            keyboard,
+            output,
+            screen: vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0),
+            _terminal: pair.master,
+        };
+        studio.wait_for("This workspace is empty");
+        studio
+    }
+
+    /// Types `keys`, in which `^S` is Ctrl-S, and waits until the screen shows `words`.
+    #[track_caller]
+    fn press(&mut self, keys: &str, words: &str) -> &mut Self {
+        let mut keys = keys
+            .replace("<End>", "\x1b[F")
+            .replace("<Home>", "\x1b[H")
+            .replace("<Down>", "\x1b[B")
+            .into_bytes()
+            .into_iter();
+        let bytes: Vec<u8> = std::iter::from_fn(|| {
+            keys.next()
+                .and_then(|key| if key == b'^' { keys.next().map(|key| key & 0x1f) } else { Some(key) })
+        })
+        .collect();
+        self.keyboard.write_all(&bytes).unwrap();
+        self.wait_for(words)
+    }
+
+    #[track_caller]
+    fn wait_for(&mut self, words: &str) -> &mut Self {
+        let deadline = Instant::now() + Duration::from_secs(20);
+        while !self.screen.screen().contents().contains(words) {
+            match self.output.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+                Ok(bytes) => self.screen.process(&bytes),
+                Err(_) => panic!("`{words}` never showed on:\n{}", self.screen.screen().contents()),
+            }
+        }
+        self
+    }
+
+    /// From Choose type of source collection to a described source.
+    fn add_collection(&mut self, create: &str, file: &str, source: &str) -> &mut Self {
+        self.wait_for("Structured source collection").press("\r", "Set Source File Path");
+        self.press("^N", "Create directory").press(&format!("{create}\r"), "Created inbox/");
+        self.press("^O", "Upload files from").press(&format!("{file}\r"), "Uploaded 1 file");
+        self.press("^S", "Describe data")
+            .press("\r", "inferred from 3 rows")
+            .press(&format!("{source}^S"), &format!("Saved source {source}"))
+    }
+}
+
+impl Drop for Studio {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+    }
+}
+
+/// `style` picks the kind of transform, and `mappings` are the keys that fill in each of the three.
+fn tell_the_story(size: (u16, u16), style: &str, mappings: [&str; 3]) {
+    let (scratch, downloads) = (Scratch::new(), Scratch::new());
+    downloads.write("us_contacts.csv", US).write("eu_contacts.csv", EU);
+    let download = |name: &str| downloads.path().join(name).display().to_string();
+    let mut studio = Studio::open(&scratch, size.0, size.1);
+
+    studio
+        .press("\r", "Add Data Source")
+        .press("Exports\r", "Root folder")
+        .press("\r", "needs no credentials");
+    studio.press("\r", "Save & Test").press("\r", "The test passed");
+    studio.press("\r", "Choose type").add_collection(
+        "inbox/USContacts",
+        &download("us_contacts.csv"),
+        "ContactSourceUS",
+    );
+    studio.press("<Home>mc", "Choose type").add_collection(
+        "EUContacts",
+        &download("eu_contacts.csv"),
+        "ContactSourceEU",
+    );
+
+    studio.press("k\r", "Choose a Transform Type").press(style, "Map & Clean Fields · ContactSourceUS");
+    studio
+        .press("\r", "Create new target")
+        .press("\r", "Choose Target Type")
+        .press("c", "Define Shared Model");
+    studio.press(
+        "CanonicalContact\rcontactId\rfullName\remail\rphone\rregion^S",
+        "ContactSourceUS → CanonicalContact",
+    );
+    studio
+        .press(mappings[0], "Alice Anderson")
+        .press("^P", "Carol Clark")
+        .press("^C^S", "Saved transform ContactSourceUS-CanonicalContact");
+
+    studio
+        .press("j<End>\r", "Choose a Transform Type")
+        .press(&format!("{style}\rCanon\r"), "ContactSourceEU → CanonicalContact");
+    studio.press(mappings[1], "+33-555-0201").press("^S", "Saved transform ContactSourceEU-CanonicalContact");
+
+    studio
+        .press(&format!("\r{style}\r\re"), "Define Target Entity")
+        .press("Contact\rfullName\remail\rphone\rregion^S", "CanonicalContact → Contact");
+    studio.press(mappings[2], "Derek Dupont").press("^S", "Saved transform CanonicalContact-Contact");
+
+    studio
+        .press("kr", "Configure Runtime Parameters · USContacts")
+        .press("\r", "USContacts completed: 3 read · 3 loaded");
+    studio
+        .press("jr", "Configure Runtime Parameters · EUContacts")
+        .press("\r", "EUContacts completed: 3 read · 3 loaded");
+    studio.press("<End>v", "Contact · record 1 of 5").wait_for("+49-555-0202");
+    let screen = studio.screen.screen().contents();
+    for record in RECORDS {
+        assert!(
+            screen.lines().any(|line| record.iter().all(|value| line.contains(value))),
+            "{record:?} is not on:\n{screen}"
+        );
+    }
+
+    studio.keyboard.write_all(b"\x03q").unwrap();
+    assert!(studio.child.wait().unwrap().success());
+    let expected = RECORDS.map(|[email, name, phone, region]| [email, name, email, phone, region].join(","));
+    assert_eq!(scratch.rows("Contact", &[]), expected.join(" | "));
+}
+
+#[test]
+fn with_projections_on_a_small_terminal() {
+    tell_the_story(
+        (80, 24),
+        "p",
+        [
+            "^Aemail\rconcat(firstN\t, ' ', lastName)\r\r\r'US'",
+            "^AemailAddress\r\remailAddress\rtelephone\r'EU'",
+            "^A",
+        ],
+    );
+}
+
+#[test]
+fn with_transformers_on_a_large_terminal() {
+    let script = |fields: &str| format!("^Afn transform(row) {{\r#{{ {} }}\r}}", fields.replace(", ", ",\r"));
+    let us = script(
+        "contactId: row.email, fullName: row.firstName + \" \" + row.lastName, email: row.email, phone: row.phone, region: \"US\"",
+    );
+    let eu = script(
+        "contactId: row.emailAddress, fullName: row.fullName, email: row.emailAddress, phone: row.telephone, region: \"EU\"",
+    );
+    // The starter function already says all that the last transform has to.
+    tell_the_story((140, 40), "t", [&us, &eu, ""]);
+}
