@@ -317,34 +317,59 @@ impl Column {
             }
     }
 
+    /// Adds all the cells of a column of the same type.
+    pub fn extend(&mut self, from: &Column) {
+        match (&mut self.values, &from.values) {
+            (Values::Text(texts), Values::Text(more)) => texts.extend(more),
+            (Values::Words(words), Values::Words(more)) => words.extend_from_slice(more),
+            _ => return (0..from.len()).for_each(|row| self.push_from(from, row)),
+        }
+        self.states.extend_from_slice(&from.states);
+    }
+
     /// The picked cells of several columns of one type. A missing column gives absent cells.
     pub fn gather(ty: &Type, sources: &[Option<&Column>], picks: &[Pick]) -> Self {
-        let mut gathered = Self::with_capacity(ty, picks.len());
         let source = |pick: &Pick| sources.get(pick.source as usize).copied().flatten();
-        let states = picks.iter().map(|p| source(p).map_or(State::Absent, |c| c.state(p.row as usize)));
-        match &mut gathered.values {
-            Values::Text(texts) => {
-                // Finding every text before copying any lets the cache misses overlap.
-                let text = |p: &Pick| source(p).and_then(Self::texts).map_or("", |t| t.get(p.row as usize));
-                let picked: Vec<&str> = picks.iter().map(text).collect();
-                *texts = Texts::with_capacity(picks.len(), picked.iter().map(|text| text.len()).sum());
-                picked.iter().for_each(|text| texts.push(text));
-                gathered.states.extend(states);
-            }
-            Values::Words(words) => {
-                words.extend(picks.iter().map(|p| source(p).map_or(0, |c| c.words()[p.row as usize])));
-                gathered.states.extend(states);
-            }
-            _ => picks.iter().for_each(|pick| match source(pick) {
-                Some(column) => gathered.push_from(column, pick.row as usize),
-                None => gathered.push_empty(State::Absent),
-            }),
-        }
-        gathered
+        Self::collect(ty, picks.iter().map(|pick| (source(pick), pick.row as usize)))
     }
 
     pub fn take(&self, rows: &[u32]) -> Self {
-        let picks: Vec<_> = rows.iter().map(|&row| Pick { source: 0, row }).collect();
-        Self::gather(&self.ty, &[Some(self)], &picks)
+        Self::collect(&self.ty, rows.iter().map(|&row| (Some(self), row as usize)))
+    }
+
+    #[inline(always)]
+    fn collect<'a>(
+        ty: &Type,
+        cells: impl ExactSizeIterator<Item = (Option<&'a Column>, usize)> + Clone,
+    ) -> Self {
+        let values = match Self::new(ty).values {
+            Values::Text(_) => {
+                // Finding every text before copying any lets the cache misses overlap.
+                let text = |(column, row): (Option<&'a Column>, usize)| {
+                    column.and_then(Self::texts).map_or("", |texts| texts.get(row))
+                };
+                let picked: Vec<&str> = cells.clone().map(text).collect();
+                let mut texts =
+                    Texts::with_capacity(picked.len(), picked.iter().map(|text| text.len()).sum());
+                picked.iter().for_each(|text| texts.push(text));
+                Values::Text(texts)
+            }
+            Values::Words(_) => Values::Words(
+                cells.clone().map(|(column, row)| column.map_or(0, |column| column.words()[row])).collect(),
+            ),
+            _ => {
+                let mut collected = Self::with_capacity(ty, cells.len());
+                cells.for_each(|(column, row)| match column {
+                    Some(column) => collected.push_from(column, row),
+                    None => collected.push_empty(State::Absent),
+                });
+                return collected;
+            }
+        };
+        Self::from_parts(
+            ty.clone(),
+            cells.map(|(column, row)| column.map_or(State::Absent, |column| column.state(row))).collect(),
+            values,
+        )
     }
 }

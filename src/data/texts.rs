@@ -60,6 +60,12 @@ impl Texts {
         self.bounds.push(self.all.len());
     }
 
+    pub fn extend(&mut self, more: &Self) {
+        let start = self.all.len();
+        self.all.push_str(&more.all);
+        self.bounds.extend(more.bounds[1..].iter().map(|end| start + end));
+    }
+
     pub fn resize(&mut self, len: usize) {
         self.bounds.resize(len + 1, self.all.len());
         self.all.truncate(self.bounds[len]);

@@ -33,7 +33,7 @@ use crate::{
 };
 
 /// What all workers together gather before they sort. More makes fewer segments.
-const BUFFER_BYTES: usize = 72 << 20;
+const BUFFER_BYTES: usize = 56 << 20;
 /// Fewer rejects than this never fail a file.
 const TOLERATED_REJECTS: u64 = 100;
 /// A file is read again if its encoding was mistaken, and each reading needs a number.

@@ -13,7 +13,7 @@ use super::{
     codec::{self, Cursor},
     database::damaged,
 };
-use crate::data::{Column, Field, Pick, Result, Texts, Type};
+use crate::data::{Column, Field, Pick, Result, State, Texts, Type};
 
 /// The numbers of the columns that say where a contribution came from. A segment that lacks a
 /// column has it absent throughout, so more can be added below [`FIRST_FIELD`] at any time.
@@ -108,18 +108,38 @@ impl<'a> Sources<'a> {
             true => 1 + xxh3_64(&(bytes + picks[0].row as usize).to_le_bytes()) as usize % rows,
             false => 0,
         };
-        let cuts: Vec<&[Pick]> = picks[..first].chunks(rows).chain(picks[first..].chunks(rows)).collect();
-        let start = |picks: &&[Pick]| {
-            let (ids, mut bytes) = (Column::gather(&Type::String, &self.ids, picks), Vec::new());
+        let lengths: Vec<usize> = self.ids.iter().map(|ids| ids.map_or(0, Column::len)).collect();
+        let starts: Vec<u32> = lengths
+            .iter()
+            .scan(0, |start, &length| Some(std::mem::replace(start, *start + length as u32)))
+            .collect();
+        let order: Vec<u32> = picks.iter().map(|pick| starts[pick.source as usize] + pick.row).collect();
+        let cuts: Vec<&[u32]> = order[..first].chunks(rows).chain(order[first..].chunks(rows)).collect();
+        // Joining a column's parts brings it into the cache in order, which costs far less than
+        // fetching its cells from memory at random. So the blocks grow a column at a time.
+        let joined = |ty: &Type, sources: &[Option<&Column>]| {
+            let mut joined = Column::with_capacity(ty, lengths.iter().sum());
+            for (source, length) in sources.iter().zip(&lengths) {
+                match source {
+                    Some(source) => joined.extend(source),
+                    None => joined.resize(joined.len() + length, State::Absent),
+                }
+            }
+            joined
+        };
+        let all_ids = joined(&Type::String, &self.ids);
+        let start = |rows: &&[u32]| {
+            let (ids, mut bytes) = (all_ids.take(rows), Vec::new());
             codec::put_column(&ids, effort, &mut bytes);
-            let ends = [0, picks.len() - 1].map(|row| ids.get(row).to_string());
-            Block { rows: picks.len(), ends, ids: sealed(bytes), values: Vec::new() }
+            let ends = [0, rows.len() - 1].map(|row| ids.get(row).to_string());
+            Block { rows: rows.len(), ends, ids: sealed(bytes), values: Vec::new() }
         };
         let mut blocks: Vec<Block> = cuts.iter().map(start).collect();
-        // Column by column, because one column of the sources fits in a cache and all don't.
+        drop(all_ids);
         for ((_, ty), sources) in layout.iter().zip(&self.columns) {
-            for (block, picks) in blocks.iter_mut().zip(&cuts) {
-                codec::put_column(&Column::gather(ty, sources, picks), effort, &mut block.values);
+            let column = joined(ty, sources);
+            for (block, rows) in blocks.iter_mut().zip(&cuts) {
+                codec::put_column(&column.take(rows), effort, &mut block.values);
             }
         }
         blocks.into_iter().map(|block| Block { values: sealed(block.values), ..block }).collect()
