@@ -34,7 +34,7 @@ pub fn apply(workspace: &Workspace, args: &args::Apply, out: &mut Output) -> Res
 }
 
 pub fn warn(applied: &Applied) {
-    applied.warnings.iter().for_each(|warning| tell("warning", warning));
+    applied.warnings.iter().chain(&applied.unfinished).for_each(|warning| tell("warning", warning));
 }
 
 pub fn dump(workspace: &Workspace, path: Option<&Path>, out: &mut Output) -> Result<Status> {
@@ -55,6 +55,7 @@ pub fn check(workspace: &Workspace, file: Option<&Path>, connect: bool, out: &mu
         |file| workspace.with_file(file),
     )?;
     let mut report = workspace::check(&pipeline);
+    report.warnings.append(&mut report.unfinished);
     for (name, system) in pipeline.systems.iter().filter(|_| connect) {
         report.errors.extend(workspace.test(system).err().map(|error| format!("system `{name}`: {error}")));
     }

@@ -40,6 +40,7 @@ fn failed(doing: &str, path: &Path, cause: &io::Error) -> Error {
     let error = Error::io(format!("cannot {doing} {}", path.display()), cause);
     match cause.kind() {
         io::ErrorKind::PermissionDenied => error.hint("give this user access to it"),
+        io::ErrorKind::AlreadyExists => error.hint("nothing is written over, so rename one of the two"),
         _ => error,
     }
 }

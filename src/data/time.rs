@@ -98,7 +98,7 @@ impl Scan<'_> {
     #[inline]
     fn one_of(&mut self, bytes: &[u8]) -> Option<u8> {
         let (&first, rest) = self.0.split_first()?;
-        bytes.iter().any(|&byte| byte == first).then(|| self.0 = rest)?;
+        bytes.contains(&first).then(|| self.0 = rest)?;
         Some(first)
     }
 

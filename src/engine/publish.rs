@@ -142,8 +142,7 @@ impl Publisher<'_> {
 
     /// Renames and new fields don't matter, since data is stored under numbers.
     fn check_definitions(&self, now: &Catalog, run: &Run) -> Result<()> {
-        let changed =
-            |what: String| Err(Error::definition(format!("{what} during the run")).hint("run it again"));
+        let changed = |what: String| Err(Error::definition(format!("{what} during the run")));
         if now.revision == self.catalog.revision {
             return Ok(());
         }

@@ -8,7 +8,7 @@ use super::{
     plan,
 };
 use crate::{
-    data::{Error, Fault, Field, Result, Type},
+    data::{Error, Fault, Field, Result, Type, words},
     expr::{Input, Origin},
     format::Decoder,
     model::Pipeline,
@@ -56,8 +56,19 @@ impl Sample {
                 }
                 let Some(mut rows) = rows else { return Ok(None) };
                 rows.truncate(ROWS);
-                let decoded = Decoder::new(reader.layout.clone(), &fields, fields.clone(), &inlet.options)
-                    .decode(&rows);
+                let decoder = Decoder::new(reader.layout.clone(), &fields, fields.clone(), &inlet.options);
+                let decoded = decoder.decode(&rows);
+                if !decoded.unknown.is_empty()
+                    && decoded
+                        .columns
+                        .iter()
+                        .all(|column| column.states().iter().all(|state| !state.is_provided()))
+                {
+                    return Err(Error::input(format!(
+                        "it has {}, and none of the fields of `{source}`",
+                        words::some_of(&decoded.unknown)
+                    )));
+                }
                 Ok(Some(Self {
                     fields: fields.clone(),
                     path: file.path.clone(),

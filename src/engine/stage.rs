@@ -93,6 +93,10 @@ impl Stage {
         if problems.is_empty() { Ok(stage) } else { Err(problems) }
     }
 
+    pub fn lacks_id(&self) -> bool {
+        self.is_entity && self.lineage(0).is_none()
+    }
+
     pub(super) fn reads(&self) -> Vec<FieldPath> {
         let (expressions, fields): (&[_], &[usize]) = match &self.body {
             Body::Projection(expressions) => (expressions, &[]),
@@ -110,7 +114,7 @@ impl Stage {
     pub(super) fn lineage(&self, target: usize) -> Option<Lineage> {
         match &self.body {
             Body::Projection(expressions) => expressions[target].as_ref().map(Expression::lineage),
-            Body::Script(script) => Some(script.lineage(&self.targets[target].name)),
+            Body::Script(script) => script.lineage(&self.targets[target].name),
         }
     }
 }

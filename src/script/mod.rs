@@ -69,17 +69,15 @@ impl Script {
     }
 
     /// What the value for `target` is plainly made of. Where that takes running the script to
-    /// tell, it is nothing.
-    pub fn lineage(&self, target: &str) -> Lineage {
+    /// tell, it is nothing. None if the script plainly never gives one.
+    pub fn lineage(&self, target: &str) -> Option<Lineage> {
         let outline = source::Outline::of(&self.text);
-        let Some(span) = outline.value_of(target) else { return Lineage::default() };
+        let Some(span) = outline.value_of(target) else { return (!outline.is_plain).then(Lineage::default) };
         let code = &self.text[span.clone()];
         let certain = !["if ", "switch ", "??", "coalesce"].iter().any(|choice| code.contains(choice));
         let read = outline.read.iter().filter(|(_, at)| certain && span.contains(&at.start));
-        Lineage {
-            needs: read.filter_map(|(name, _)| Field::position(&self.inputs, name).ok()).collect(),
-            row_id: code.contains(ROW_ID),
-        }
+        let needs = read.filter_map(|(name, _)| Field::position(&self.inputs, name).ok()).collect();
+        Some(Lineage { needs, row_id: code.contains(ROW_ID) })
     }
 
     /// rhai's engine stays on one thread, so each worker starts its own.

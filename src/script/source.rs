@@ -81,6 +81,8 @@ pub struct Outline {
     pub uses_whole_row: bool,
     /// The keys of the maps that are plainly its result.
     pub returned: Vec<(String, Range<usize>)>,
+    /// Whether it ends in such a map, and has no other way to return.
+    pub is_plain: bool,
     values: Vec<Range<usize>>,
     pub mistakes: Vec<Mistake>,
 }
@@ -137,6 +139,7 @@ impl Outline {
                 && (word(at - 1) == "return"
                     || (after(at + 1) == end && matches!(word(at - 1), "{" | "}" | ";")))
             {
+                outline.is_plain = !(start..end).any(|at| word(at) == "return");
                 let (mut key, close) = (at + 2, closing[at + 1]);
                 while key + 2 < close && word(key + 1) == ":" {
                     let mut next = key + 2;

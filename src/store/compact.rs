@@ -1,11 +1,11 @@
 //! Merges segments, and lets go of what no record and no undo can need.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, hash_map::Entry};
 
 use redb::ReadableTable;
 
 use super::{
-    Catalog, KeyRange, Load, Located, Merged, SegmentWriter, Store, Transaction,
+    Catalog, KeyRange, Load, Located, Merged, SegmentWriter, Snapshot, Store, Transaction,
     database::{Bytes, COLLECTION_RUNS, LOADS, SEGMENTS, WITHDRAWN, get},
     listing::{listed, withdrawn},
     runs::oldest_kept,
@@ -76,6 +76,36 @@ impl Transaction {
     }
 }
 
+impl Snapshot {
+    /// The loads that can be thinned, with one value for all that will stand or fall together.
+    ///
+    /// A load stands by itself while an undo or a reprocess could still withdraw it, since what
+    /// it superseded would then count again.
+    fn fates(&self, loads: &BTreeSet<u64>, withdrawn: &BTreeMap<u64, u64>) -> Result<HashMap<u64, u64>> {
+        let (mut fates, mut collections) = (HashMap::new(), HashMap::new());
+        for &number in loads.iter().filter(|number| !withdrawn.contains_key(number)) {
+            let Some(load) = self.load(number)? else { continue };
+            let (kept_from, has_rejects) = match collections.entry(load.collection) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(new) => *new.insert((
+                    oldest_kept(&self.0.open_table(COLLECTION_RUNS)?, load.collection)?,
+                    !self.waiting(load.collection)?.is_empty(),
+                )),
+            };
+            let is_current = self
+                .file(load.collection, &load.path)?
+                .and_then(|entry| entry.loaded)
+                .is_some_and(|loaded| loaded.load == number);
+            // A reject, once it is replayed, stands between its neighbours.
+            fates.extend(
+                (!has_rejects)
+                    .then_some((number, if is_current || load.run >= kept_from { number } else { 0 })),
+            );
+        }
+        Ok(fates)
+    }
+}
+
 /// The segments to merge next, if any.
 fn next_merge(segments: BTreeMap<u64, Info>, compaction: Compaction) -> Option<Vec<(u64, Info)>> {
     let size = |info: &Info| info.bytes.iter().sum::<u64>();
@@ -125,25 +155,7 @@ impl Store {
         writer.info.loads =
             inputs.iter().flat_map(|(_, info)| info.loads.difference(&gone).copied()).collect();
 
-        // Contributions can supersede each other only if they will stand or fall together.
-        let (mut fates, mut oldest) = (HashMap::new(), HashMap::new());
-        for &collection in catalog.collections.values() {
-            oldest.insert(
-                collection,
-                (oldest_kept(&runs, collection)?, !snapshot.waiting(collection)?.is_empty()),
-            );
-        }
-        for &number in &writer.info.loads {
-            let load = snapshot.load(number)?.filter(|_| !withdrawn.contains_key(&number));
-            // A reject, once it is replayed, stands between its neighbours.
-            let settled = load
-                .and_then(|load| Some((load.run, *oldest.get(&load.collection)?)))
-                .filter(|(_, (_, rejects))| !rejects);
-            fates.extend(
-                settled.map(|(run, (kept_from, _))| (number, if run < kept_from { 0 } else { number })),
-            );
-        }
-
+        let fates = snapshot.fates(&writer.info.loads, &withdrawn)?;
         let numbers: Vec<u64> = inputs.iter().map(|(number, _)| *number).collect();
         let scan = snapshot.scan(inputs, gone, &layout)?;
         let effort = if compaction == Compaction::Full && before <= MOST_SEGMENTS {
@@ -200,8 +212,7 @@ fn layout_of(catalog: &Catalog, entity: u64, inputs: &[(u64, Info)]) -> Option<(
     Some((layout.collect(), schema.commit_size.map_or(usize::MAX, |rows| rows.get() as usize)))
 }
 
-/// The contributions to keep. `fates` gives the loads that can be thinned, with one value for
-/// all that stand or fall together.
+/// The contributions to keep.
 fn survivors(merged: &Merged<'_>, layout: &Layout, fates: &HashMap<u64, u64>) -> Result<Vec<Pick>> {
     let columns = (0..layout.len()).map(|at| merged.column(at)).collect::<Result<Vec<_>>>()?;
     let provides = |(pick, _): &(Pick, u64), field: usize| {

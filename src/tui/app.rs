@@ -179,6 +179,7 @@ impl App {
                 frame.set_cursor_position(position);
             }
         }
+        frame.render_widget(Clear, above.union(footer));
         self.footer(footer.width)
             .into_iter()
             .zip([footer, above])

@@ -1,6 +1,10 @@
 //! Keeps the studio's picture of the workspace current, whichever process changes it.
 
-use std::{collections::HashMap, thread, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    thread,
+    time::Duration,
+};
 
 use notify::{RecursiveMode, Watcher};
 
@@ -9,8 +13,7 @@ use crate::{
     data::{Result, words},
     engine::{FileState, Request},
     parallel::Cancel,
-    query::Query,
-    store::RunState,
+    store::{Catalog, RunState},
     workspace::{CollectionFiles, Overview, Workspace},
 };
 
@@ -25,6 +28,7 @@ pub struct FileCounts {
     pub pending: usize,
     pub failed: usize,
     pub stale: usize,
+    pub unfinished: bool,
     pub rows: u64,
 }
 
@@ -35,6 +39,7 @@ impl FileCounts {
             pending: files.count(FileState::is_pending),
             failed: files.count(|state| state == FileState::Failed),
             stale: files.stale,
+            unfinished: files.unfinished,
             rows: files
                 .files
                 .iter()
@@ -58,10 +63,18 @@ pub struct Monitor {
     pub own_runs: HashMap<String, Cancel>,
     looking: bool,
     look_again: bool,
-    listings: HashMap<String, Slot>,
-    countings: HashMap<String, Slot>,
+    listings: Backlog,
+    countings: Backlog,
     /// The watcher, and whether the store was there when it was set up.
     watcher: Option<(notify::RecommendedWatcher, bool)>,
+}
+
+/// Names that wait for one background job, so that hundreds of nodes start no more than one does,
+/// and an older answer never comes after a newer.
+#[derive(Default)]
+struct Backlog {
+    waiting: BTreeSet<String>,
+    slot: Slot,
 }
 
 impl Drop for Monitor {
@@ -146,62 +159,75 @@ impl Context {
             if before.catalog.revision != overview.catalog.revision
                 || (ended(&overview, name).is_some() && ended(&before, name) != ended(&overview, name))
             {
-                self.sync(name, COMPARE_BYTES, |_, _| {});
+                self.monitor.listings.waiting.insert(name.clone());
             }
         }
-        for (name, _) in
-            overview.versions.iter().filter(|(name, version)| before.versions.get(*name) != Some(version))
-        {
-            let (mut slot, entity, key) = (Slot::default(), name.clone(), name.clone());
-            slot.start(
-                self,
-                move |workspace, cancel| workspace.query(&entity, &Query::default())?.count(cancel),
-                |count, context| {
-                    context.monitor.records.extend(count.ok().map(|count| (key, count)));
-                    context.monitor.generation += 1;
-                },
-            );
-            self.monitor.countings.insert(name.clone(), slot);
-        }
+        let changed =
+            overview.versions.iter().filter(|(name, version)| before.versions.get(*name) != Some(version));
+        self.monitor.countings.waiting.extend(changed.map(|(name, _)| name.clone()));
+        self.work_off(
+            |monitor| &mut monitor.listings,
+            |workspace, catalog, name, _| {
+                workspace.files(catalog, name, COMPARE_BYTES).map(|files| FileCounts::of(&files))
+            },
+            |monitor, name, counts| drop(monitor.files.insert(name, counts)),
+        );
+        self.work_off(
+            |monitor| &mut monitor.countings,
+            |workspace, catalog, name, cancel| workspace.count(catalog, name, cancel),
+            |monitor, name, count| monitor.records.extend(count.ok().map(|count| (name, count))),
+        );
     }
 
-    /// Lists a collection's files in the background.
-    fn sync(
+    /// Has `work` answer for each name in a backlog, until none is waiting.
+    fn work_off<T: Send + 'static>(
         &mut self,
-        collection: &str,
-        compare_bytes: u64,
-        then: impl FnOnce(&Result<FileCounts>, &mut Context) + 'static,
+        backlog: fn(&mut Monitor) -> &mut Backlog,
+        work: fn(&Workspace, &Catalog, &str, &Cancel) -> T,
+        keep: fn(&mut Monitor, String, T),
     ) {
-        let (mut slot, catalog, name, key) =
-            (Slot::default(), self.catalog().clone(), collection.to_owned(), collection.to_owned());
-        slot.start(
-            self,
-            move |workspace, _| {
-                workspace.files(&catalog, &name, compare_bytes).map(|files| FileCounts::of(&files))
-            },
-            |counts, context| {
-                then(&counts, context);
-                context.monitor.files.insert(key, counts);
-                context.monitor.generation += 1;
+        if backlog(&mut self.monitor).slot.is_busy() || backlog(&mut self.monitor).waiting.is_empty() {
+            return;
+        }
+        let (Backlog { waiting, mut slot }, catalog) =
+            (std::mem::take(backlog(&mut self.monitor)), self.catalog().clone());
+        let answer_all = move |workspace: &Workspace, cancel: &Cancel| {
+            let wanted = waiting.into_iter().take_while(|_| !cancel.is_cancelled());
+            wanted.map(|name| (work(workspace, &catalog, &name, cancel), name)).collect::<Vec<_>>()
+        };
+        slot.start(self, answer_all, move |answers, context| {
+            answers.into_iter().for_each(|(answer, name)| keep(&mut context.monitor, name, answer));
+            context.monitor.generation += 1;
+            context.work_off(backlog, work, keep);
+        });
+        backlog(&mut self.monitor).slot = slot;
+    }
+
+    /// Takes in a listing that the user asked for.
+    pub fn synced(&mut self, collection: &str, files: &Result<CollectionFiles>) -> Result<FileCounts> {
+        let counts = files.as_ref().map(FileCounts::of).map_err(Clone::clone);
+        self.monitor.files.insert(collection.into(), counts.clone());
+        self.monitor.generation += 1;
+        counts
+    }
+
+    pub fn sync(&mut self, collection: &str) {
+        self.say(Tone::Good, format!("Syncing the files of {collection}…"));
+        let (catalog, name) = (self.catalog().clone(), collection.to_owned());
+        self.spawn(
+            move |workspace| (workspace.files(&catalog, &name, u64::MAX), name),
+            |(files, name), context| match context.synced(&name, &files) {
+                Ok(counts) => context.say(
+                    Tone::Good,
+                    format!(
+                        "Synced {name}: {}, {} to load",
+                        words::count(counts.present, "file"),
+                        counts.pending
+                    ),
+                ),
+                Err(error) => context.say(Tone::Bad, error),
             },
         );
-        self.monitor.listings.insert(collection.into(), slot);
-    }
-
-    pub fn sync_and_say(&mut self, collection: &str) {
-        self.say(Tone::Good, format!("Syncing the files of {collection}…"));
-        let name = collection.to_owned();
-        self.sync(collection, u64::MAX, move |counts, context| match counts {
-            Ok(counts) => context.say(
-                Tone::Good,
-                format!(
-                    "Synced {name}: {}, {} to load",
-                    words::count(counts.present, "file"),
-                    counts.pending
-                ),
-            ),
-            Err(error) => context.say(Tone::Bad, error),
-        });
     }
 
     pub fn start_run(&mut self, collection: &str, request: Request) {

@@ -216,6 +216,32 @@ fn the_schema_and_code_tabs_update_each_other_and_reset_undoes_both() {
 }
 
 #[test]
+fn inferring_again_adds_new_columns_and_keeps_chosen_types() {
+    let mut studio = Studio::on_the_demo();
+    std::fs::write(studio.folder.path().join("inbox/crm/more.csv"), "E-mail,Zip\nnew@example.com,60614\n")
+        .unwrap();
+    studio.find("Account").press("<enter><C-f>").shows("Inference added or changed `Zip`");
+    studio
+        .press("<down><down><down><down><down><down><tab>str<enter><C-f>")
+        .shows("suit the rows as they are")
+        .press("<C-s>");
+    studio.press("<enter><C-f><C-s>");
+    assert!(studio.dump().contains("Zip = \"string\""));
+}
+
+#[test]
+fn a_transform_with_no_id_asks_and_then_shows_as_unfinished() {
+    let mut studio = Studio::on_the_demo();
+    studio
+        .find("Account")
+        .press("tt<enter><enter>eFirm<C-s><C-s>")
+        .shows("Save without an id?")
+        .press("y")
+        .shows("not ready");
+    studio.press("r").shows("doesn't map `id`");
+}
+
+#[test]
 fn a_mistake_is_refused_where_it_is_typed_and_leaving_asks_first() {
     let mut studio = Studio::on_the_demo();
     let before = studio.dump();

@@ -26,25 +26,31 @@ pub struct Applied {
     /// The stored data that goes.
     pub losses: Vec<String>,
     pub warnings: Vec<String>,
+    /// Why collections cannot run yet.
+    pub unfinished: Vec<String>,
     /// The definitions afterwards.
     pub catalog: Catalog,
 }
 
 impl Workspace {
-    /// Has `edit` change the definitions as they are now, all or nothing.
+    /// Has `edit` change the definitions as they are now, all or nothing. It returns its warnings.
     pub(super) fn change(
         &self,
         caution: Caution,
-        edit: impl Fn(&mut Pipeline) -> Result<()>,
+        edit: impl Fn(&mut Pipeline) -> Result<Vec<String>>,
     ) -> Result<Applied> {
         let draft = |old: &Catalog| {
             let mut catalog = old.clone();
-            edit(&mut catalog.pipeline)?;
-            let warnings = check(&catalog.pipeline).into_warnings()?;
+            let mut warnings = edit(&mut catalog.pipeline)?;
+            let report = check(&catalog.pipeline).passed()?;
+            // A warning that was there before has been heard.
+            let heard = if report.warnings.is_empty() { Vec::new() } else { check(&old.pipeline).warnings };
+            warnings.extend(report.warnings.into_iter().filter(|warning| !heard.contains(warning)));
             Ok::<_, Error>(Applied {
                 changes: changes(&old.pipeline, &catalog.pipeline),
                 losses: Vec::new(),
                 warnings,
+                unfinished: report.unfinished,
                 catalog,
             })
         };

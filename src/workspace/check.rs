@@ -12,14 +12,16 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     pub errors: Vec<String>,
-    /// What can be saved and is probably not meant, or cannot run yet.
+    /// What can be saved, and is probably not meant.
     pub warnings: Vec<String>,
+    /// Why collections cannot run yet.
+    pub unfinished: Vec<String>,
 }
 
 impl Report {
-    pub fn into_warnings(self) -> Result<Vec<String>> {
+    pub fn passed(self) -> Result<Self> {
         match self.errors.as_slice() {
-            [] => Ok(self.warnings),
+            [] => Ok(self),
             [only] => Err(Error::definition(only)),
             several => Err(Error::definition(format!("{} definitions are invalid", several.len()))
                 .caused_by(several.join("\n"))),
@@ -51,7 +53,7 @@ pub fn check(pipeline: &Pipeline) -> Report {
                 twin.map(|twin| format!("`{twin}` and `{name}` both send each row of `{from}` to `{to}`")),
             );
         }
-        report.warnings.extend(
+        report.unfinished.extend(
             pipeline
                 .collections
                 .keys()

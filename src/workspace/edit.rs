@@ -107,7 +107,7 @@ impl Workspace {
     /// The definitions as they would be after applying a file, whether or not they are valid.
     pub fn with_file(&self, path: &Path) -> Result<Pipeline> {
         let mut pipeline = if self.exists() { self.catalog()?.pipeline } else { Pipeline::default() };
-        merge(&mut pipeline, &self.read_pipeline(path)?, false).map(|()| pipeline)
+        merge(&mut pipeline, &self.read_pipeline(path)?, false).map(|_| pipeline)
     }
 
     fn read_pipeline(&self, path: &Path) -> Result<Pipeline> {
@@ -173,10 +173,10 @@ impl Workspace {
                 pipeline.rename(&old, &node.name);
                 names::record_rename(definition.was(), &old.name, &node.name);
             }
-            let before = pipeline.get(&node);
+            let (before, mut warnings) = (pipeline.get(&node), Vec::new());
             pipeline.put(&node.name, definition);
             if let Some(Definition::Schema(before)) = before {
-                follow_fields(pipeline, &node.name, &before.fields, |_| true);
+                warnings = follow_fields(pipeline, &node.name, &before.fields, |_| true);
                 forget_removed_targets(pipeline, &node.name);
             }
             if let Some(collection) =
@@ -184,7 +184,13 @@ impl Workspace {
             {
                 collection.source = Some(node.name);
             }
-            Ok(())
+            Ok(warnings)
+        })
+        .map_err(|error| match (&given, &error.hint) {
+            (Definition::Schema(_), None) if error.to_string().contains("transform `") => error
+                .within("a transform would no longer fit")
+                .hint("first change that mapping, or the field at its other end"),
+            _ => error,
         })
     }
 
@@ -192,7 +198,7 @@ impl Workspace {
     pub fn delete(&self, node: &Node, caution: Caution) -> Result<Applied> {
         self.change(caution, |pipeline| {
             pipeline.remove(node);
-            Ok(())
+            Ok(Vec::new())
         })
     }
 }
@@ -205,7 +211,8 @@ fn forget_removed_targets(pipeline: &mut Pipeline, schema: &str) {
     }
 }
 
-fn merge(pipeline: &mut Pipeline, given: &Pipeline, prune: bool) -> Result<()> {
+fn merge(pipeline: &mut Pipeline, given: &Pipeline, prune: bool) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
     let mut renames: Vec<_> = node_origins(pipeline, given)
         .into_iter()
         .filter_map(|(node, origin)| Some((origin.filter(|origin| *origin != node)?, node)))
@@ -229,10 +236,10 @@ fn merge(pipeline: &mut Pipeline, given: &Pipeline, prune: bool) -> Result<()> {
         let before = pipeline.get(&node);
         pipeline.put(&node.name, definition);
         if let Some(Definition::Schema(before)) = before {
-            follow_fields(pipeline, &node.name, &before.fields, |transform| {
-                !given.transforms.contains_key(transform)
-            });
+            warnings.extend(follow_fields(pipeline, &node.name, &before.fields, |name| {
+                !given.transforms.contains_key(name)
+            }));
         }
     }
-    Ok(())
+    Ok(warnings)
 }

@@ -61,9 +61,9 @@ impl Workspace {
 
         let mut applied = self.change(Caution { force: false, dry_run: import.dry_run }, |pipeline| {
             let name = self.place(pipeline, &path, import);
-            grow_branch(pipeline, &name, import, &inferred)
+            grow_branch(pipeline, &name, import, &inferred).map(|()| Vec::new())
         })?;
-        applied.warnings.retain(|warning| warning.contains(&format!("`{name}`")));
+        applied.unfinished.clear();
         applied.warnings.extend(inferred.undecided.iter().map(|(field, _)| {
             format!("`{field}` stays text, because its dates could have the day or the month first; to settle it, give it a type and a `format`")
         }));

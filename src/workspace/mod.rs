@@ -132,6 +132,11 @@ impl Workspace {
         Reading::open(&snapshot, &snapshot.catalog()?, entity, query)
     }
 
+    /// How many records an entity has. Many can be counted with one reading of the definitions.
+    pub fn count(&self, catalog: &Catalog, entity: &str, cancel: &Cancel) -> Result<u64> {
+        Reading::open(&self.store.read()?, catalog, entity, &Query::default())?.count(cancel)
+    }
+
     /// A collection's first rows, after the transforms of `route`. With no source yet, they are
     /// read by fields that are inferred on the spot.
     pub fn sample(

@@ -52,13 +52,31 @@ fn collect(old: &[Field], new: &[Field], path: &[String], renames: &mut Renames)
 }
 
 /// Updates what refers to the fields of `schema`, which were `old`, in the transforms that
-/// `follows` picks.
-pub fn follow_fields(pipeline: &mut Pipeline, schema: &str, old: &[Field], follows: impl Fn(&str) -> bool) {
+/// `follows` picks. Returns a warning for each script that it could not wholly update.
+pub fn follow_fields(
+    pipeline: &mut Pipeline,
+    schema: &str,
+    old: &[Field],
+    follows: impl Fn(&str) -> bool,
+) -> Vec<String> {
+    let mut warnings = Vec::new();
     let mut renames = Renames::new();
     collect(old, &pipeline.schemas[schema].fields, &[], &mut renames);
-    for (_, transform) in
+    for (name, transform) in
         pipeline.transforms.iter_mut().filter(|(name, _)| follows(name) && !renames.is_empty())
     {
+        let missed = transform
+            .script
+            .as_deref()
+            .filter(|_| transform.from == schema || transform.to == schema)
+            .and_then(|script| {
+                let outline = Outline::of(script);
+                let whole = if transform.from == schema { outline.uses_whole_row } else { !outline.is_plain };
+                renames.keys().find(|path| (whole || path.len() > 1) && script.contains(&path[0]))
+            });
+        warnings.extend(missed.map(|path| {
+            format!("the script of `{name}` may still use the old name of `{}`; check it", path.join("."))
+        }));
         if transform.from == schema {
             follow_inputs(transform, &renames);
         }
@@ -78,6 +96,7 @@ pub fn follow_fields(pipeline: &mut Pipeline, schema: &str, old: &[Field], follo
             }
         }
     }
+    warnings
 }
 
 fn follow_inputs(transform: &mut Transform, renames: &Renames) {

@@ -40,6 +40,8 @@ pub struct CollectionFiles {
     pub files: Vec<FileStatus>,
     /// How many were loaded through definitions that have changed since.
     pub stale: usize,
+    /// Whether a piece of its branch is missing, so that it cannot run.
+    pub unfinished: bool,
 }
 
 impl CollectionFiles {
@@ -142,9 +144,10 @@ impl Workspace {
         let files = engine::survey(&self.inlet(catalog, collection)?, ledger, compare_bytes)?;
         let mapping = Plan::compile(&catalog.pipeline, collection)
             .and_then(|plan| engine::fingerprint(&plan, catalog, collection));
+        let unfinished = mapping.is_err();
         let stale =
             mapping.map_or(0, |mapping| files.iter().filter(|status| status.is_stale(mapping)).count());
-        Ok(CollectionFiles { files, stale })
+        Ok(CollectionFiles { files, stale, unfinished })
     }
 
     /// Hands over the waiting rejects of one collection or of all, file by file.

@@ -70,6 +70,19 @@ fn expressions_and_scripts_follow_a_renamed_field() {
 }
 
 #[test]
+fn a_rename_that_a_script_may_not_follow_gets_a_warning() {
+    let script = "transform.Again = { from = 'Row', to = 'T', script = 'fn transform(row) { let r = row; #{ id: r.key, x: r.x } }' }";
+    let scratch = Scratch::with(&format!("{TWO_FEEDS}{script}"));
+    scratch.write(
+        "p.toml",
+        "source.Row.fields = { key = 'string', y = { type = 'string', was = 'x' }, n = 'int' }",
+    );
+    assert!(
+        scratch.expect(0, &["apply", "p.toml"]).err.contains("`Again` may still use the old name of `x`")
+    );
+}
+
+#[test]
 fn dropping_stored_data_needs_force() {
     let without_b: String =
         TWO_FEEDS.lines().filter(|line| !line.starts_with("collection.B")).collect::<Vec<_>>().join("\n");

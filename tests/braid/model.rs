@@ -16,8 +16,9 @@ const FEEDS: [&str; 2] = ["A", "B"];
 const FIELDS: [&str; 2] = ["x", "n"];
 const SETTINGS: [&str; 3] = ["", "entity.T.persistence = 'replace'", "entity.T.merge-include = ['n']"];
 
-/// An id, and for each field nothing, a null or a value.
-type Row = (u8, [Option<Option<u8>>; 2]);
+/// For each field nothing, a null or a value.
+type Cells = [Option<Option<u8>>; 2];
+type Row = (u8, Cells);
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -41,7 +42,7 @@ fn records(loads: &[Load], setting: usize) -> Vec<String> {
     for load in loads {
         load.rows.iter().for_each(|(id, cells)| by_id.entry(*id).or_default().push((load, cells)));
     }
-    let record = |(id, all): (u8, Vec<(&Load, &[Option<Option<u8>>; 2])>)| {
+    let record = |(id, all): (u8, Vec<(&Load, &Cells)>)| {
         let value = |field: usize| {
             let last_of = |feed, provided: bool| {
                 all.iter().rfind(|(load, cells)| load.feed == feed && (!provided || cells[field].is_some()))

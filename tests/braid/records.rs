@@ -62,6 +62,23 @@ fn reprocessing_leaves_no_orphans_and_files_keep_their_order() {
 }
 
 #[test]
+fn compaction_keeps_what_reprocessing_a_later_file_would_uncover() {
+    let scratch = Scratch::with(TWO_FEEDS);
+    for month in 1..=15 {
+        scratch
+            .write(
+                &format!("A/{month}.csv"),
+                format!("key,n\n{},{month}\n", if month <= 3 { "k" } else { "other" }),
+            )
+            .ok(&["run", "A"]);
+    }
+    scratch.ok(&["compact"]);
+    scratch.apply(&TWO_FEEDS.replace("map = {", "filter = 'n != 3', map = {"));
+    scratch.ok(&["run", "A", "--reprocess", "--file", "3.csv"]);
+    assert_eq!(scratch.rows("T", &["--include", "n"]), "k,2 | other,15");
+}
+
+#[test]
 fn with_row_ids_a_changed_file_replaces_its_earlier_version_even_after_a_rename() {
     let by_row = TWO_FEEDS.replace("id = \"key\"", "id = \"rowId()\"");
     let scratch = Scratch::with(&by_row);

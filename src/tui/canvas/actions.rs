@@ -110,11 +110,9 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     })
     .menu()
     .when(|canvas, _| canvas.is(NodeKind::Collection)),
-    Action::new(&["s"], "Sync source files", |canvas: &mut Canvas, context| {
-        context.sync_and_say(&canvas.name())
-    })
-    .menu()
-    .when(|canvas, _| canvas.is(NodeKind::Collection)),
+    Action::new(&["s"], "Sync source files", |canvas: &mut Canvas, context| context.sync(&canvas.name()))
+        .menu()
+        .when(|canvas, _| canvas.is(NodeKind::Collection)),
     Action::new(&["i"], "View run status", |canvas: &mut Canvas, context| {
         reports::status(&canvas.name(), context)
     })

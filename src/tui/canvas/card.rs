@@ -125,6 +125,7 @@ impl Card {
         };
         let drifted = status.last_load.is_some_and(|run| !run.unknown.is_empty() || !run.missing.is_empty());
         match () {
+            () if files.unfinished => card.signed("…", theme::DIM, "not ready"),
             () if files.failed > 0 => {
                 card.toned(Tone::Bad, format!("{} failed", words::count(files.failed, "file")))
             }

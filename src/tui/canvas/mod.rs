@@ -169,7 +169,10 @@ impl View for Canvas {
         let compact = area.height < 28 || area.width < 100;
         Self::draw_header(frame, text::indented(text::take_rows(&mut area, 1)), context);
         let Some(card) = self.cards.get(self.selected) else {
-            return context.monitor.is_known.then(|| Self::draw_welcome(frame, area)).unwrap_or_default();
+            if context.monitor.is_known {
+                Self::draw_welcome(frame, area);
+            }
+            return;
         };
         text::take_rows(&mut area, 1);
         let needed = (self.graph.rows * if compact { 1 } else { 4 }) + 3;

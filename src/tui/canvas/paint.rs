@@ -77,10 +77,15 @@ impl Painter<'_> {
         let whole = starts[widths.len() - 1] + widths[widths.len() - 1];
         // A few cells of the neighbours stay in view, to show that there is more.
         let (from, to) = (
-            starts[selected.column].saturating_sub(16),
+            if selected.column <= 1 { 0 } else { starts[selected.column].saturating_sub(16) },
             starts[selected.column] + widths[selected.column] + 8,
         );
-        viewport.left = viewport.left.max(to.saturating_sub(room)).min(from).min(whole.saturating_sub(room));
+        viewport.left = viewport
+            .left
+            .min(from)
+            .max(to.saturating_sub(room))
+            .min(starts[selected.column])
+            .min(whole.saturating_sub(room));
         viewport.rows.at = selected.row;
         let rows = viewport.rows.window(self.graph.rows, (usize::from(area.height) / height).max(1));
         let mut sheet =

@@ -99,7 +99,7 @@ fn ended(run: &Run, room: usize) -> String {
     let (long, short) = match run.state {
         RunState::Completed if run.files == 0 => ("nothing new".into(), "nothing new".into()),
         RunState::Completed if run.counts.rejected > 0 => {
-            (run.counts.to_string(), format!("{loaded} in, {rejected} rejected"))
+            (run.counts.to_string(), format!("{rejected} rejected"))
         }
         RunState::Completed => (run.counts.to_string(), format!("{loaded} loaded")),
         state => (format!("{state} · {loaded} loaded"), state.to_string()),
@@ -111,5 +111,7 @@ fn ended(run: &Run, room: usize) -> String {
             clock(run.started, "%H:%M")
         )
     };
-    fitting([timed(&long), long, timed(&short), short], room)
+    let plain = format!("{loaded} loaded · {rejected} rejected");
+    let plain = if run.state == RunState::Completed && run.files > 0 { plain } else { long.clone() };
+    fitting([timed(&long), timed(&plain), plain, timed(&short), short], room)
 }

@@ -212,6 +212,17 @@ impl DataView {
         (self.editing, self.completion) = (input, Completion::default());
     }
 
+    /// Puts back what the records on the screen were read by.
+    fn revert(&mut self, _: &mut Context) {
+        let Query { filter, include, order_by, descending, .. } = self.query.clone();
+        let order = format!("{}{}", order_by.unwrap_or_default(), if descending { " desc" } else { "" });
+        self.inputs
+            .iter_mut()
+            .zip([filter.unwrap_or_default(), include.join(", "), order])
+            .for_each(|(input, text)| input.replace(text.trim()));
+        self.edit(None);
+    }
+
     fn sort_by_column(&mut self, context: &mut Context) {
         let name = &self.page.1.fields[self.grid.column].name;
         let again = self.query.order_by.as_deref() == Some(name) && !self.query.descending;
@@ -303,7 +314,7 @@ impl Screen for DataView {
         Action::new(&["shift-tab"], "Previous input", |view, _| {
             view.edit(view.editing.map_or(Some(ORDER), |at| at.checked_sub(1)))
         }),
-        Action::new(&["esc"], "Back to the records", |view: &mut Self, _| view.edit(None))
+        Action::new(&["esc"], "Back to the records, as they are", Self::revert)
             .when(|view, _| view.editing.is_some()),
         Action::new(&["enter"], "Open the record", |view: &mut Self, context| {
             view.selected().into_iter().for_each(|row| context.open(Page::of_row(&view.page.1, row)))

@@ -20,7 +20,6 @@ use crate::{
             screen::{Action, Screen, View, require},
             text, theme,
         },
-        monitor::FileCounts,
     },
     workspace::CollectionFiles,
 };
@@ -82,7 +81,7 @@ impl Execute {
     fn sync(&mut self, context: &mut Context) {
         let (catalog, name) = (context.catalog().clone(), self.collection.clone());
         let show = context.reply(|dialog: &mut Self, files: Result<CollectionFiles>, context| {
-            let counts = files.as_ref().map(FileCounts::of).map_err(Clone::clone);
+            let counts = context.synced(&dialog.collection, &files);
             match &counts {
                 Ok(counts) if dialog.files.is_some() => context.say(
                     Tone::Good,
@@ -95,8 +94,6 @@ impl Execute {
                 dialog.mode = if counts.pending == 0 || counts.stale > 0 { Mode::All } else { Mode::New };
             }
             dialog.files = Some(files.unwrap_or_default());
-            context.monitor.files.insert(dialog.collection.clone(), counts);
-            context.monitor.generation += 1;
         });
         self.slot.start(context, move |workspace, _| workspace.files(&catalog, &name, u64::MAX), show);
         context.hold_keys();

@@ -43,9 +43,7 @@ pub fn free_name(kind: NodeKind, name: &str, context: &Context) -> String {
 
 /// Shows the new definitions at once, and says what happened.
 fn adopt(applied: Applied, done: String, context: &mut Context) {
-    let twins =
-        applied.warnings.iter().find(|warning| warning.contains("both send") && done.contains("transform"));
-    match twins {
+    match applied.warnings.first() {
         Some(warning) => context.say(Tone::Warning, format!("{done}, but {warning}")),
         None => context.say(Tone::Good, done),
     }
@@ -127,7 +125,13 @@ pub fn delete(node: &Node, context: &mut Context) {
                 .iter()
                 .filter(|(change, what)| *change == "removed" && *what != described)
                 .map(|(_, what)| what);
-            let also: String = others.chain(&applied.losses).map(|what| format!("\n• {what}")).collect();
+            let runs = std::iter::once(node.clone())
+                .chain(context.pipeline().dependents(&node))
+                .filter(|each| each.kind == NodeKind::Collection && context.is_running(&each.name));
+            let runs: Vec<_> =
+                runs.map(|each| format!("the run of `{}` that is under way", each.name)).collect();
+            let also: String =
+                others.chain(&applied.losses).chain(&runs).map(|what| format!("\n• {what}")).collect();
             let message = if also.is_empty() {
                 "Nothing else goes with it.".into()
             } else {

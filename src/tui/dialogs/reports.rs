@@ -108,6 +108,7 @@ pub fn status(collection: &str, context: &mut Context) {
                 let counts = entry
                     .loaded
                     .as_ref()
+                    .filter(|_| !state.is_pending())
                     .map(|loaded| loaded.counts)
                     .map(|counts| [counts.read, counts.loaded, counts.filtered, counts.rejected]);
                 let [read, loaded, filtered, rejected] =

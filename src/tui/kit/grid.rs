@@ -131,7 +131,9 @@ impl Grid {
             })
         };
         text::draw_lines(frame, area, std::iter::once(header).chain(self.in_view.clone().map(row)));
-        if columns.peek().is_some() {
+        if columns.peek().is_some()
+            || shown.last().is_some_and(|&(column, width)| width < self.widths[column])
+        {
             frame.render_widget(
                 Line::styled(" ›", theme::ACCENT).right_aligned(),
                 Rect {

@@ -75,7 +75,11 @@ pub fn confirm(
     then: impl FnOnce(&mut Context) + 'static,
 ) {
     let items = vec![Item::new("No, go back", "").key("n"), Item::new(yes, "").key("y")];
-    let answer = context.later(|at, context| (at == 1).then(|| then(context)).unwrap_or_default());
+    let answer = context.later(|at, context| {
+        if at == 1 {
+            then(context);
+        }
+    });
     context.open(Picker::menu(title, items, answer).message(message));
 }
 

@@ -32,6 +32,17 @@ pub fn fit(text: &str, width: usize) -> String {
     }
 }
 
+/// Like [`fit`], but cut in the middle, since long names often differ only at their ends.
+pub fn fit_name(name: &str, width: usize) -> String {
+    let name = printable(name);
+    let tail = name
+        .grapheme_indices(true)
+        .map(|(at, _)| &name[at..])
+        .find(|tail| tail.width() <= width / 2)
+        .unwrap_or_default();
+    if name.width() <= width { name.into() } else { fit(&name, width - tail.width()) + tail }
+}
+
 /// Exactly `width` cells.
 pub fn pad(text: &str, width: usize) -> String {
     let text = fit(text, width);

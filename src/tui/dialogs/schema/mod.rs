@@ -193,7 +193,8 @@ impl SchemaDialog {
             self.code.is_some(),
             self.take_code().and_then(|()| if self.code.is_some() { Ok(()) } else { self.table.check() }),
         ) {
-            (_, Err(why)) => context.refuse(why),
+            (true, Err(_)) => context.refuse("Fix the code first."),
+            (false, Err(why)) => context.refuse(why),
             (true, _) => self.code = None,
             (false, _) => self.show_code(),
         }
@@ -207,8 +208,8 @@ impl SchemaDialog {
                 "It will be saved once all rows have been read. Save again to do it now.",
             );
         }
-        if let Err(why) = self.take_code() {
-            return context.refuse(why);
+        if self.take_code().is_err() {
+            return context.refuse("Fix the code first.");
         }
         let own = self.saved.as_ref().map(|(name, _)| name.as_str());
         let named = nodes::name_check(NodeKind::Schema, own, context)(self.name.value())
@@ -293,7 +294,13 @@ impl SchemaDialog {
                 Err(error) => return context.refuse(error),
             };
             let in_step = dialog.take_code().is_ok();
-            dialog.table.merge(&inferred.fields, chunks == FIRST_CHUNKS, &dialog.declined);
+            let was_empty = dialog.table.is_empty();
+            match dialog.table.merge(&inferred.fields, &dialog.declined).as_slice() {
+                _ if was_empty => {}
+                [] => context.say(Tone::Good, "The fields suit the rows as they are"),
+                changed => context
+                    .say(Tone::Warning, format!("Inference added or changed {}", words::some_of(changed))),
+            }
             dialog.inferred = Some(inferred);
             if in_step && dialog.code.is_some() {
                 dialog.show_code();
@@ -311,7 +318,7 @@ impl SchemaDialog {
     fn start_from_upstream(&mut self, _: &mut Context) {
         let own =
             |field: &&Field| self.schema.role != Role::Entity || ![ID, META].contains(&field.name.as_str());
-        self.table.merge(&self.upstream.iter().filter(own).map(as_target).collect::<Vec<_>>(), false, &[]);
+        self.table.merge(&self.upstream.iter().filter(own).map(as_target).collect::<Vec<_>>(), &[]);
         (self.focus, self.edited) = (Focus::Fields, true);
     }
 
@@ -393,6 +400,7 @@ impl Screen for SchemaDialog {
         Action::new(&["ctrl-s"], "Save", Self::save).footer("save"),
         Action::new(&["ctrl-f"], "Infer", |dialog: &mut Self, context| {
             dialog.edited |= dialog.saved.is_some();
+            dialog.declined.clear();
             dialog.infer(FIRST_CHUNKS, context);
         })
         .footer("infer")

@@ -12,7 +12,7 @@ use ratatui::{
 };
 
 use crate::{
-    data::{Field, Type},
+    data::{Field, Type, convert},
     model::{Role, names},
     tui::kit::{keys::Input, line::LineInput, list::Cursor, text, theme},
 };
@@ -164,29 +164,33 @@ impl FieldTable {
                     .iter()
                     .any(|other| other.depth == row.depth && other.saved_as.as_ref() == Some(&row.field.name))
         };
-        let (at, why) =
-            match (names::check_fields(self.role, &self.fields()), self.rows.iter().position(swapped)) {
-                (Err(bad), _) => {
-                    let within = bad.path.iter().fold(0..self.rows.len(), |range, &nth| {
-                        self.children(range).nth(nth).map_or(0..0, |at| at + 1..self.extent(at).end)
-                    });
-                    (within.start.saturating_sub(1), bad.reason)
-                }
-                (_, Some(at)) => (
-                    at,
-                    format!(
-                        "another field was called `{}` until now; save that rename first",
-                        self.rows[at].field.name
-                    ),
+        let (at, why) = match (
+            names::check_fields(self.role, &self.fields()),
+            self.rows.iter().position(swapped),
+        ) {
+            (Err(bad), _) => {
+                let within = bad.path.iter().fold(0..self.rows.len(), |range, &nth| {
+                    self.children(range).nth(nth).map_or(0..0, |at| at + 1..self.extent(at).end)
+                });
+                (within.start.saturating_sub(1), bad.reason)
+            }
+            (_, Some(at)) => (
+                at,
+                format!(
+                    "another field was called `{}` until now; rename that one and save, and then this one",
+                    self.rows[at].field.name
                 ),
-                (Ok(()), None) => return Ok(()),
-            };
+            ),
+            (Ok(()), None) => return Ok(()),
+        };
         self.go(at, self.column);
         Err(why)
     }
 
-    /// Takes in what inference found. Types that the user chose stay, unless `insist`.
-    pub fn merge(&mut self, inferred: &[Field], insist: bool, declined: &[String]) {
+    /// Takes in what inference found, and returns the fields that this added or changed. A type
+    /// that the user chose stays, and so does a saved one that holds all the values.
+    pub fn merge(&mut self, inferred: &[Field], declined: &[String]) -> Vec<String> {
+        let before = self.fields();
         let label = |table: &Self, at: usize| {
             table
                 .alias_of(&table.rows[at])
@@ -198,10 +202,8 @@ impl FieldTable {
         let (mut replaced, mut added) = (BTreeMap::new(), Vec::new());
         for found in inferred {
             match known.get(&found.label().to_lowercase()) {
-                Some(&at) if insist || !self.rows[self.extent(at)].iter().any(|row| row.pinned) => {
-                    _ = replaced.insert(at, found)
-                }
-                None if insist || !declined.iter().any(|label| label == found.label()) => {
+                Some(&at) if !self.is_settled(at, &found.ty) => _ = replaced.insert(at, found),
+                None if !declined.iter().any(|label| label == found.label()) => {
                     flatten(std::slice::from_ref(found), &[], 0, &mut added)
                 }
                 _ => {}
@@ -224,6 +226,18 @@ impl FieldTable {
         let end = self.rows.len() - 1;
         self.rows.splice(end..end, added);
         self.settle();
+        let before: HashMap<_, _> = before.iter().map(|field| (&field.name, field)).collect();
+        self.fields()
+            .into_iter()
+            .filter(|field| before.get(&field.name) != Some(&field))
+            .map(|field| field.name)
+            .collect()
+    }
+
+    fn is_settled(&self, at: usize, found: &Type) -> bool {
+        let saved = || self.build(self.extent(at)).pop().filter(|_| self.rows[at].saved_as.is_some());
+        self.rows[self.extent(at)].iter().any(|row| row.pinned)
+            || saved().is_some_and(|field| convert::certain(found, &field.ty))
     }
 
     /// Keeps a blank row at the end, and the text field on the selected cell.
@@ -354,7 +368,7 @@ impl FieldTable {
                 text::widest(
                     texts,
                     if cell == Cell::Name { 14 } else { 8 },
-                    room / if cell == Cell::Name { 4 } else { 6 },
+                    if cell == Cell::Name { room * 2 / 5 } else { room / 6 },
                 )
             }
         };
@@ -377,8 +391,10 @@ impl FieldTable {
                 let mut place = text::take_cells(&mut line, width - 2);
                 text::take_cells(&mut line, 2);
                 text::take_cells(&mut place, if cell == Cell::Name { 2 * row.depth } else { 0 });
-                let (here, shown) =
-                    (focused && at == self.cursor.at, text::fit(&self.text(row, cell), place.width.into()));
+                let (here, shown) = (
+                    focused && at == self.cursor.at,
+                    text::fit_name(&self.text(row, cell), place.width.into()),
+                );
                 match cell {
                     Cell::Type | Cell::Required if here && cell == self.cell() => {
                         frame.render_widget(Span::styled(shown, theme::FOCUS.reversed()), place)

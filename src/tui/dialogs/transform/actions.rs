@@ -34,6 +34,9 @@ pub const ACTIONS: &[Action<Dialog>] = &[
     Action::new(&["ctrl-o"], "Preview Source", |dialog: &mut Dialog, context| dialog.sample().into_iter().for_each(|sample| preview(&format!("Preview Source · {}", dialog.upstream.schema), sample, context)))
         .footer("source").needs(has_rows),
     Action::new(&["ctrl-t"], "Source & Target fields", toggle_fields).footer("fields").when(|dialog, context| !is_projection(dialog, context)),
+    Action::new(&["esc"], "Show the result again", toggle_fields).when(shows_fields),
+    Action::new(&["pagedown"], "Scroll the fields down", |dialog: &mut Dialog, _| scroll_fields(dialog, 8)).when(shows_fields),
+    Action::new(&["pageup"], "Scroll the fields up", |dialog: &mut Dialog, _| scroll_fields(dialog, -8)).when(shows_fields),
     Action::new(&["ctrl-e"], "Use an existing transform", targets::use_existing).footer("use existing").when(|dialog, _| dialog.saved.is_none())
         .needs(|_, context| require(!context.pipeline().transforms.is_empty(), "there is none yet")),
     Action::new(&["ctrl-n"], "Show the next sample row", |dialog: &mut Dialog, _| dialog.step_row(1)).footer("next row").needs(has_rows),
@@ -94,7 +97,23 @@ fn end_search(dialog: &mut Dialog, _: &mut Context) {
 }
 
 fn toggle_fields(dialog: &mut Dialog, _: &mut Context) {
-    dialog.scripting().into_iter().for_each(|scripting| scripting.shows_fields ^= true);
+    dialog
+        .scripting()
+        .into_iter()
+        .for_each(|scripting| scripting.fields_from = scripting.fields_from.xor(Some(0)));
+}
+
+fn shows_fields(dialog: &Dialog, context: &Context) -> bool {
+    !completing(dialog, context)
+        && matches!(&dialog.body, Body::Script(scripting) if scripting.fields_from.is_some())
+}
+
+fn scroll_fields(dialog: &mut Dialog, lines: isize) {
+    dialog
+        .scripting()
+        .and_then(|scripting| scripting.fields_from.as_mut())
+        .into_iter()
+        .for_each(|from| *from = from.saturating_add_signed(lines));
 }
 
 fn clear_all(_: &mut Dialog, context: &mut Context) {

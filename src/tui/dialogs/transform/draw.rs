@@ -35,7 +35,7 @@ fn field_lines(
         );
         let names = width.saturating_sub(ty.len() + 3);
         lines.push(Line::from(vec![
-            text::cell(&name, names, theme::PLAIN),
+            text::cell(&text::fit_name(&name, names), names, theme::PLAIN),
             Span::styled(format!(" {ty} "), theme::DIM),
             Span::styled(if used(at) { "✓" } else { "" }, theme::GOOD),
         ]));
@@ -173,16 +173,20 @@ impl TransformDialog {
         );
         let code_width = usize::from(area.width) - (usize::from(area.width) * 2 / 5).min(46);
         let (left, right) = side_pane(frame, &mut area, code_width);
-        text::draw_lines(
-            frame,
-            right,
-            if scripting.shows_fields {
-                self.schema_lines(right.width.into(), context)
-            } else {
-                self.result_lines(scripting, right.width)
-            },
+        let (from, room) = (scripting.fields_from, usize::from(right.height));
+        let lines = from.map_or_else(
+            || self.result_lines(scripting, right.width),
+            |_| self.schema_lines(right.width.into(), context),
         );
+        let from = from.map(|from| from.min(lines.len().saturating_sub(room)));
+        let more = from
+            .is_some_and(|from| from + room < lines.len())
+            .then(|| Line::styled("PgDn for more", theme::ACCENT));
+        let shown =
+            lines.into_iter().skip(from.unwrap_or(0)).take(room.saturating_sub(more.is_some().into()));
+        text::draw_lines(frame, right, shown.chain(more));
         let Body::Script(scripting) = &mut self.body else { return None };
+        scripting.fields_from = from;
         scripting
             .code
             .draw(frame, left, scripting.mistake.as_ref().map(|mistake| &mistake.span))
@@ -305,7 +309,9 @@ impl View for TransformDialog {
                 false
             }
             (Focus::Search, Body::Projection(projection), _) => {
-                return projection.search.input(input).then(|| projection.cursor.at = 0).unwrap_or_default();
+                projection.cursor.at = 0;
+                projection.search.input(input);
+                false
             }
             (Focus::Name, ..) => return self.edited |= self.name.input(input),
             _ => self.expression().is_some_and(|mapping| mapping.input.input(input)),

@@ -21,7 +21,7 @@ use crate::{
             code::CodeInput,
             completion::{Completion, Suggestion},
             line::LineInput,
-            picker::{Item, Picker},
+            picker::{self, Item, Picker},
             screen::{Action, Screen},
         },
     },
@@ -55,7 +55,8 @@ struct Scripting {
     starter: String,
     mistake: Option<Mistake>,
     result: Option<Sample>,
-    shows_fields: bool,
+    /// How far Source & Target fields is scrolled, while it is shown in place of the result.
+    fields_from: Option<usize>,
 }
 
 impl Body {
@@ -65,7 +66,7 @@ impl Body {
             starter: "\n".into(),
             mistake: None,
             result: None,
-            shows_fields: false,
+            fields_from: None,
         }))
     }
 }
@@ -309,14 +310,19 @@ impl TransformDialog {
             self.focus = Focus::Name;
             return context.refuse(why);
         }
-        if self.stage_or_refuse(context).is_some() {
-            let original =
-                self.saved.clone().map(|(name, transform)| (name, Definition::Transform(transform)));
-            nodes::save(
-                Save { original, ..Save::new(self.name.value(), Definition::Transform(self.draft())) },
-                context,
-            );
+        let Some(stage) = self.stage_or_refuse(context) else { return };
+        let original = self.saved.clone().map(|(name, transform)| (name, Definition::Transform(transform)));
+        let save = Save { original, ..Save::new(self.name.value(), Definition::Transform(self.draft())) };
+        if !stage.lacks_id() {
+            return nodes::save(save, context);
         }
+        let message = format!(
+            "Every record of {} needs an {ID}, so this branch cannot run until it has one.",
+            stage.target
+        );
+        picker::confirm(context, "Save without an id?", &message, "Save it unfinished", |context| {
+            nodes::save(save, context)
+        });
     }
 
     /// Fills the targets that are still empty.
@@ -336,6 +342,9 @@ impl TransformDialog {
                 .into_iter()
                 .for_each(|input| mapping.input.replace(&syntax::reference(&input.name)));
         }
+        let is_open = |&at: &usize| projection.mappings[at].text().is_none();
+        projection.cursor.at = projection.listed().iter().position(is_open).unwrap_or(projection.cursor.at);
+        self.focus = Focus::Body;
         self.edited |= filled > 0;
         context.say(
             if filled > 0 { Tone::Good } else { Tone::Warning },

@@ -124,7 +124,7 @@ impl Projection {
     ) -> Option<Position> {
         let (listed, room) = (self.listed(), usize::from(area.width));
         let targets = || self.mappings.iter().filter_map(|mapping| mapping.target.as_ref());
-        let names = text::widest(targets().map(|target| &target.name), 6, room / 5) + 2;
+        let names = text::widest(targets().map(|target| &target.name), 6, room / 4) + 2;
         let types = if room < 70 {
             0
         } else {
@@ -181,7 +181,7 @@ impl Projection {
             );
             let spans = vec![
                 Span::styled(" → ", theme::DIM),
-                text::cell(&name, names, name_style),
+                text::cell(&text::fit_name(&name, names - 1), names, name_style),
                 text::cell(&target.ty.to_string(), types, theme::DIM),
                 value,
             ];
