@@ -19,7 +19,10 @@ pub fn apply(workspace: &Workspace, args: &args::Apply, out: &mut Output) -> Res
         workspace.apply(&args.file, args.prune, Caution { force: args.force, dry_run: args.dry_run })?;
     let dropped = applied.losses.iter().map(|loss| ("dropped", loss));
     for (change, what) in applied.changes.iter().map(|(change, what)| (*change, what)).chain(dropped) {
-        out.report(json!({ "change": change, "what": what }), &format!("{change} {what}"))?;
+        out.report(
+            json!({ "change": change, "what": what }),
+            &format!("{}{change} {what}", if args.dry_run { "would have " } else { "" }),
+        )?;
     }
     warn(&applied);
     match (applied.changes.is_empty(), args.dry_run) {
@@ -56,6 +59,10 @@ pub fn check(workspace: &Workspace, file: Option<&Path>, connect: bool, out: &mu
     )?;
     let mut report = workspace::check(&pipeline);
     report.warnings.append(&mut report.unfinished);
+    if let Some(file) = file.filter(|_| report.errors.is_empty()) {
+        let losses = workspace.apply(file, false, Caution { force: true, dry_run: true })?.losses;
+        report.warnings.extend(losses.iter().map(|loss| format!("applying it would drop {loss}")));
+    }
     for (name, system) in pipeline.systems.iter().filter(|_| connect) {
         report.errors.extend(workspace.test(system).err().map(|error| format!("system `{name}`: {error}")));
     }

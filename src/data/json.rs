@@ -126,6 +126,9 @@ impl Reader {
             keys.entry(field.label().trim().to_lowercase()).or_insert(index);
             keys.insert(field.label().to_owned(), index);
         }
+        for (index, field) in declared.iter().enumerate() {
+            field.spellings().for_each(|name| _ = keys.entry(name.to_lowercase()).or_insert(index));
+        }
         Self {
             spelling: Spelling::default(),
             members: declared.iter().map(member).collect(),

@@ -22,6 +22,8 @@ pub struct Spelling {
     pub mark: Option<Mark>,
     pub order: Option<Order>,
     pub pattern: Option<String>,
+    /// Whether the file gives cause to doubt the above, so that only values with one reading pass.
+    pub in_doubt: bool,
     /// For times with no offset. UTC when there is none.
     pub zone: Option<TimeZone>,
 }
@@ -49,6 +51,13 @@ pub fn trimmed(text: &str) -> &str {
         [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => text,
         _ => text.trim(),
     }
+}
+
+fn has_two_readings(text: &str) -> bool {
+    let differ = |a: Option<_>, b: Option<_>| a.zip(b).is_some_and(|(a, b): (i64, i64)| a != b);
+    let [point, comma] = [Mark::Point, Mark::Comma].map(|mark| number::plain(text, mark));
+    point.zip(comma).is_some_and(|(point, comma)| point != comma)
+        || Written::read(text).is_some_and(|date| differ(date.day_first, date.month_first))
 }
 
 impl Spelling {
@@ -89,6 +98,10 @@ impl Spelling {
         }
         match trimmed(text) {
             text if is_missing(text) => Ok(Value::Null),
+            text if self.in_doubt && has_two_readings(text) => Err(format!(
+                "{} can be read two ways, and the file's other values contradict the field's format",
+                quoted(text)
+            )),
             text if ty.is_number() => number::read(text, ty, self.mark),
             text if ty.is_time() => self.read_time(text, ty),
             text if *ty == Type::Boolean => {

@@ -161,6 +161,11 @@ impl Field {
         self.alias.as_deref().unwrap_or(&self.name)
     }
 
+    /// Every name that its column could have, the likeliest first.
+    pub fn spellings(&self) -> impl Iterator<Item = &str> {
+        [self.label(), &self.name].into_iter().chain(self.was.iter().rev().map(String::as_str))
+    }
+
     /// The position of the field called `name`, or a message with the nearest one.
     pub fn position(fields: &[Field], name: &str) -> Result<usize, String> {
         fields.iter().position(|field| field.name == name).ok_or_else(|| {

@@ -1,7 +1,7 @@
 //! Compares a collection's files with the ledger.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     fmt,
     io::{self, Read},
     sync::{
@@ -43,6 +43,8 @@ pub struct FileStatus {
     pub file: File,
     pub state: FileState,
     pub entry: FileEntry,
+    /// Where it was when it was loaded, if it has been moved since.
+    pub moved_from: Option<String>,
 }
 
 impl FileStatus {
@@ -77,12 +79,29 @@ pub fn survey(
             }
             _ => FileState::Changed,
         };
-        FileStatus { file, state, entry }
+        FileStatus { file, state, entry, moved_from: None }
     };
     let mut all: Vec<_> = inlet.files()?.into_iter().map(status).collect();
+    // Moving a file keeps its time. The same bytes with a new time are a new delivery.
+    let mut gone = HashMap::<_, Vec<_>>::new();
+    for (path, loaded) in ledger.iter().filter_map(|(path, entry)| Some((path, entry.loaded.as_ref()?))) {
+        gone.entry((loaded.size, loaded.modified)).or_default().push((path.clone(), loaded.content));
+    }
+    for status in
+        all.iter_mut().filter(|status| status.state == FileState::New && status.file.size <= compare_bytes)
+    {
+        let Some(alike) = gone.get_mut(&(status.file.size, status.file.modified)) else { continue };
+        let content = content_of(inlet, &status.file);
+        if let Some((path, _)) =
+            alike.iter().position(|(_, known)| Some(*known) == content).map(|at| alike.swap_remove(at))
+        {
+            (status.state, status.entry, status.moved_from) =
+                (FileState::Loaded, ledger.remove(&path).unwrap_or_default(), Some(path));
+        }
+    }
     all.extend(ledger.into_iter().filter_map(|(path, entry)| {
         let file = File { path, size: entry.loaded.as_ref()?.size, modified: 0, version: String::new() };
-        Some(FileStatus { file, state: FileState::Gone, entry })
+        Some(FileStatus { file, state: FileState::Gone, entry, moved_from: None })
     }));
     Ok(all)
 }

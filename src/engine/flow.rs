@@ -113,8 +113,9 @@ impl Passage<'_> {
                 }
             }
             Body::Script(script) => {
-                let runner = self.runners.entry(stage.name.clone()).or_insert_with(|| script.start());
-                let output = runner.run(rows, &batch.live, || self.cancel.is_cancelled());
+                let runner =
+                    self.runners.entry(stage.name.clone()).or_insert_with(|| script.start(self.cancel));
+                let output = runner.run(rows, &batch.live);
                 self.refuse(&mut batch, &stage.name, "", output.faults);
                 self.printed.extend(output.printed);
                 let sources = output.made_from.iter().map(|&row| input.sources[row]).collect();

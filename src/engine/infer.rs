@@ -21,9 +21,13 @@ pub fn infer(
     cancel: &Cancel,
 ) -> Result<Inferred> {
     let (mut all, mut failure, mut chunks_left) = (None::<Profile>, None, most_chunks);
+    let mut detected = Vec::new();
     for file in files {
         let profile = inlet.read(file, known, |mut reader| {
             let layout = reader.layout.clone();
+            if all.is_none() {
+                detected = reader.detected();
+            }
             let mut profile = Profile::of_layout(&layout);
             let chunks =
                 std::iter::from_fn(|| reader.next_chunk(CHUNK_BYTES).transpose()).take(chunks_left.max(1));
@@ -46,6 +50,6 @@ pub fn infer(
     }
     match (all, failure) {
         (None, Some(failure)) => Err(failure),
-        (all, _) => all.unwrap_or_default().conclude(),
+        (all, _) => Ok(Inferred { detected, ..all.unwrap_or_default().conclude()? }),
     }
 }

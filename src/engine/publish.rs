@@ -71,6 +71,7 @@ impl Publisher<'_> {
                             load,
                             version,
                             size: status.file.size,
+                            modified: status.file.modified,
                             content,
                             mapping: self.mapping,
                             counts,

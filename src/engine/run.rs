@@ -21,7 +21,7 @@ use crate::{
     connector,
     data::{Error, Kind, Result, time, words},
     parallel::{self, Cancel},
-    store::{Catalog, Compaction, Progress, Run, RunState, Store},
+    store::{Catalog, Compaction, FileEntry, Loaded, Progress, Run, RunState, Store, Transaction},
 };
 
 /// Small files share segments and a transaction, up to this many files or bytes.
@@ -83,16 +83,7 @@ pub fn run(
     run.loads = 0..LOADS_PER_FILE * chosen.len() as u64;
     if !request.dry_run {
         store.write(|transaction| {
-            // Noting a touched file's new version spares the next run reading it to compare.
-            for FileStatus { file, entry, .. } in
-                statuses.iter().filter(|status| status.state == FileState::Loaded)
-            {
-                let mut entry = entry.clone();
-                if let Some(loaded) = entry.loaded.as_mut().filter(|loaded| loaded.version != file.version) {
-                    loaded.version.clone_from(&file.version);
-                    transaction.put_file(collection, &file.path, &entry)?;
-                }
-            }
+            statuses.iter().try_for_each(|status| note_if_touched(transaction, collection, status))?;
             transaction.begin_run(&mut run, LOADS_PER_FILE * chosen.len() as u64, catalog)
         })?;
     }
@@ -143,6 +134,21 @@ pub fn run(
         store.write(|transaction| transaction.end_run(&run))?;
     }
     Ok(run)
+}
+
+/// Noting that a file was touched or moved spares the next run reading it to compare.
+fn note_if_touched(
+    transaction: &Transaction,
+    collection: u64,
+    FileStatus { file, state, entry, moved_from }: &FileStatus,
+) -> Result<()> {
+    let touched = |loaded: &&Loaded| {
+        *state == FileState::Loaded && (loaded.version != file.version || moved_from.is_some())
+    };
+    let Some(loaded) = entry.loaded.as_ref().filter(touched) else { return Ok(()) };
+    moved_from.iter().try_for_each(|from| transaction.move_file(collection, from, &file.path, loaded))?;
+    let loaded = Loaded { version: file.version.clone(), modified: file.modified, ..loaded.clone() };
+    transaction.put_file(collection, &file.path, &FileEntry { loaded: Some(loaded), failure: None })
 }
 
 /// Calls `watch` from another thread, at once and then regularly, for as long as `work` takes.

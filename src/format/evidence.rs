@@ -39,6 +39,8 @@ struct Digits {
     /// A bit for each number of decimals that was seen.
     scales: u64,
     exponent: bool,
+    /// As in `1.10`, which a double would not tell from `1.1`.
+    trailing_zero: bool,
     not_int: bool,
     not_double: bool,
     not_decimal: bool,
@@ -49,6 +51,7 @@ impl Digits {
         let exponent = plain.contains(['e', 'E']);
         let scale = plain.split_once('.').map_or(0, |(_, fraction)| fraction.len());
         self.exponent |= exponent;
+        self.trailing_zero |= scale > 1 && !exponent && plain.ends_with('0');
         self.scales |= 1 << scale.min(63);
         self.not_int |= exponent || plain.contains('.');
         if exponent || plain.len() > 15 {
@@ -62,7 +65,9 @@ impl Digits {
         let constant_scale = self.scales.count_ones() == 1 && !self.exponent;
         match self {
             Self { not_int: false, .. } => Some(Type::Int),
-            Self { not_decimal: false, .. } if constant_scale || self.not_double => Some(Type::Decimal),
+            Self { not_decimal: false, .. } if constant_scale || self.trailing_zero || self.not_double => {
+                Some(Type::Decimal)
+            }
             Self { not_double: false, .. } => Some(Type::Double),
             _ => None,
         }
@@ -86,6 +91,7 @@ impl Evidence {
         for (own, other) in self.digits.iter_mut().zip(other.digits) {
             own.scales |= other.scales;
             own.exponent |= other.exponent;
+            own.trailing_zero |= other.trailing_zero;
             own.not_int |= other.not_int;
             own.not_double |= other.not_double;
             own.not_decimal |= other.not_decimal;
@@ -177,6 +183,12 @@ impl Evidence {
     pub fn shared_mark<'a>(columns: impl IntoIterator<Item = &'a Self>) -> Option<Mark> {
         let numbers = columns.into_iter().filter(|column| !column.has(NOT_NUMBER | CODE));
         Self { flags: numbers.fold(0, |flags, column| flags | column.flags), ..Self::default() }.mark()
+    }
+
+    /// Whether these are numbers like `1,234` or `1.234`, and none of them shows which mark is which.
+    pub fn undecided_mark(self) -> Option<Mark> {
+        let open = !self.has(NOT_NUMBER | CODE | POINT_ONLY | COMMA_ONLY) && self.has(HAS_POINT | HAS_COMMA);
+        open.then_some(if self.has(HAS_COMMA) { Mark::Comma } else { Mark::Point })
     }
 
     /// The type that the column would have, if something said whether days or months come first.

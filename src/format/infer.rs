@@ -42,6 +42,10 @@ pub struct Inferred {
     /// Fields left as text because their dates could have the day or the month first, each
     /// with the type that it would have.
     pub undecided: Vec<(String, Type)>,
+    /// Fields left as text because their numbers could have thousands or decimals.
+    pub unmarked: Vec<String>,
+    /// How the first file was read, as settings and their values.
+    pub detected: Vec<(&'static str, String)>,
     /// Fields left as text because a number would lose leading zeros or digits.
     pub coded: Vec<String>,
 }
@@ -60,7 +64,7 @@ impl Profile {
         let mut profile = Self::of_layout(layout);
         if let Layout::Delimited(layout) = layout {
             let fitting: Vec<_> =
-                (0..rows.len()).filter(|&row| !rows.cells.is_wider_than(row, layout.names.len())).collect();
+                (0..rows.len()).filter(|&row| !rows.cells.is_misfit(row, layout.names.len())).collect();
             for (column, member) in profile.members.values_mut().enumerate() {
                 let mut cells = fitting.iter().map(|&row| rows.cells.get(row, column)).peekable();
                 while cells.next_if(|cell| cell.trim().is_empty()).is_some() {}
@@ -177,7 +181,21 @@ impl Profile {
                 words::grouped(limits::FIELDS as u64)
             )));
         }
-        let fields = self.fields(Evidence::shared_mark(self.members.values().map(|member| &member.texts)));
+        let shared_mark = Evidence::shared_mark(self.members.values().map(|member| &member.texts));
+        let mut fields = self.fields(shared_mark);
+        // A lone point is a decimal point, unless commas in the same file could be too.
+        let open_mark = |field: &Field| {
+            self.members
+                .get(field.label())
+                .and_then(|member| member.texts.undecided_mark())
+                .filter(|_| shared_mark.is_none())
+        };
+        let doubted = fields.iter().any(|field| open_mark(field) == Some(Mark::Comma));
+        let mut unmarked = Vec::new();
+        for field in fields.iter_mut().filter(|field| doubted && open_mark(field).is_some()) {
+            field.ty = Type::String;
+            unmarked.push(field.name.clone());
+        }
         let as_text = || {
             fields
                 .iter()
@@ -191,7 +209,7 @@ impl Profile {
             .filter(|(_, member)| member.texts.is_coded() || member.numbers.is_coded())
             .map(|(field, _)| field.name.clone())
             .collect();
-        Ok(Inferred { fields, rows: self.seen, undecided, coded })
+        Ok(Inferred { fields, rows: self.seen, undecided, unmarked, coded, detected: Vec::new() })
     }
 
     fn fields(&self, shared_mark: Option<Mark>) -> Vec<Field> {

@@ -61,6 +61,7 @@ pub struct Chunk {
     text: String,
     first_line: u64,
     line_breaks: u64,
+    is_last: bool,
     /// Where the rows are, if finding the chunk's end meant finding them.
     spans: Option<Vec<Range<usize>>>,
 }
@@ -109,7 +110,7 @@ pub struct Rows {
 impl Layout {
     pub fn split(&self, mut chunk: Chunk) -> Rows {
         let (spans, cells) = match self {
-            Self::Delimited(layout) => layout.split(&chunk.text),
+            Self::Delimited(layout) => layout.split(&mut chunk),
             Self::Json(_) => {
                 (chunk.spans.take().unwrap_or_else(|| json::lines(&chunk.text)), csv::Cells::default())
             }

@@ -29,6 +29,10 @@ pub const SETTINGS: &[Setting] = &[
         check: |text| Header::parse(text).map(drop),
         ..Setting::new("header", "Header", "the line that it is on, or false for none")
     },
+    Setting {
+        check: |text| switch(text).map(drop),
+        ..Setting::new("footer", "Footer", "false if closing notes and totals are records too")
+    },
     Setting::new(
         "record-path",
         "Record path",
@@ -51,6 +55,7 @@ pub struct Options {
     pub(super) delimiter: Option<u8>,
     pub(super) quote: Option<u8>,
     pub(super) header: Option<Header>,
+    pub(super) keeps_footer: bool,
     pub(super) record_path: Option<Vec<String>>,
     pub(super) zone: Option<TimeZone>,
     pub(super) empty: State,
@@ -72,6 +77,7 @@ impl Options {
             delimiter: get(settings, "delimiter", character)?,
             quote: get(settings, "quote", quote)?.unwrap_or(Some(b'"')),
             header: get(settings, "header", Header::parse)?,
+            keeps_footer: get(settings, "footer", switch)? == Some(false),
             record_path: settings.get("record-path").map(keys),
             zone: get(settings, "timezone", time::zone)?,
             empty: get(settings, "empty", empty)?.unwrap_or(State::Null),
@@ -143,6 +149,10 @@ fn character(text: &str) -> Result<u8, String> {
         [byte] if !matches!(byte, b'\n' | b'\r') => Ok(*byte),
         _ => Err("write one ASCII character, or tab".into()),
     }
+}
+
+fn switch(text: &str) -> Result<bool, String> {
+    text.parse().map_err(|_| "write true or false".into())
 }
 
 fn quote(text: &str) -> Result<Option<u8>, String> {

@@ -31,7 +31,7 @@ proptest! {
 
     #[test]
     fn delimited_text_is_cut_the_same_at_any_chunk_size(text in "[aé,\"\n\r ]{0,60}", bytes in 1..20_usize) {
-        let settings = [("delimiter", ","), ("header", "false")];
+        let settings = [("delimiter", ","), ("header", "false"), ("footer", "false")];
         prop_assert_eq!(rows_of("a.csv", &text, &settings, bytes), rows_of("a.csv", &text, &settings, CHUNK_BYTES));
     }
 
@@ -51,7 +51,7 @@ proptest! {
     #[test]
     fn no_text_panics_the_detection(text in "(sep=)?[1aé,;\t\"\n\r{}\\[\\]: ]{0,40}") {
         if let Ok(rows) = rows_of("a.txt", &text, &[], 7) {
-            prop_assert!(rows.iter().all(|(_, raw)| text.contains(raw)));
+            prop_assert!(rows.iter().all(|(_, raw)| text.replace(' ', "").contains(&raw.replace(' ', ""))));
         }
     }
 }

@@ -137,6 +137,12 @@ impl Text {
         let split_pair = text.ends_with('\r') && self.buffer.starts_with('\n');
         let line_breaks = line_breaks(&text) - u64::from(split_pair);
         self.line += line_breaks;
-        Chunk { text, first_line: self.line - line_breaks, line_breaks, spans: None }
+        Chunk {
+            text,
+            first_line: self.line - line_breaks,
+            line_breaks,
+            is_last: self.ended && self.buffer.is_empty(),
+            spans: None,
+        }
     }
 }

@@ -3,8 +3,14 @@
 mod sandbox;
 pub mod source;
 mod values;
+mod watchdog;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    ops::Range,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use rhai::{AST, CallFnOptions, Dynamic, EvalAltResult, Map, Scope};
 
@@ -13,6 +19,7 @@ use crate::{
     data::{Column, Fault, Field, State, words},
     expr::{Input, Lineage, Mistake, functions::ROW_ID},
     model::META,
+    parallel::Cancel,
 };
 
 const ENTRY: &str = "transform";
@@ -39,7 +46,7 @@ pub struct Output {
 
 impl Script {
     pub fn compile(text: &str, inputs: &[Field], targets: &[Field]) -> Result<Self, Mistake> {
-        let ast = Sandbox::new().engine.compile(text).map_err(|error| {
+        let ast = Sandbox::new(Cancel::default()).engine.compile(text).map_err(|error| {
             let at = source::offset(text, error.position());
             Mistake::new(at..text.ceil_char_boundary(at + 1), error.err_type().to_string())
         })?;
@@ -73,16 +80,34 @@ impl Script {
     pub fn lineage(&self, target: &str) -> Option<Lineage> {
         let outline = source::Outline::of(&self.text);
         let Some(span) = outline.value_of(target) else { return (!outline.is_plain).then(Lineage::default) };
-        let code = &self.text[span.clone()];
-        let certain = !["if ", "switch ", "??", "coalesce"].iter().any(|choice| code.contains(choice));
+        Some(Lineage {
+            row_id: self.text[span.clone()].contains(ROW_ID),
+            needs: self.needed_in(&outline, span),
+        })
+    }
+
+    /// The fields that a piece of code reads on every row.
+    fn needed_in(&self, outline: &source::Outline, span: Range<usize>) -> Vec<usize> {
+        let certain = !["if ", "switch ", "??", "coalesce"]
+            .iter()
+            .any(|choice| self.text[span.clone()].contains(choice));
         let read = outline.read.iter().filter(|(_, at)| certain && span.contains(&at.start));
-        let needs = read.filter_map(|(name, _)| Field::position(&self.inputs, name).ok()).collect();
-        Some(Lineage { needs, row_id: code.contains(ROW_ID) })
+        read.filter_map(|(name, _)| Field::position(&self.inputs, name).ok()).collect()
+    }
+
+    /// The fields that `+` or a template joins into a target. Both skip a null without a word.
+    fn joined_into(&self, outline: &source::Outline, target: &str) -> Vec<usize> {
+        let joins = |span: &Range<usize>| {
+            self.text[span.clone()].contains('+') || self.text[span.clone()].contains("${")
+        };
+        outline.value_of(target).filter(joins).map(|span| self.needed_in(outline, span)).unwrap_or_default()
     }
 
     /// rhai's engine stays on one thread, so each worker starts its own.
-    pub fn start(&self) -> Runner {
-        let sandbox = Sandbox::new();
+    pub fn start(&self, cancel: &Cancel) -> Runner {
+        let sandbox = Sandbox::new(cancel.clone());
+        let outline = source::Outline::of(&self.text);
+        let joined = self.targets.iter().map(|target| self.joined_into(&outline, &target.name)).collect();
         let ast = sandbox
             .engine
             .compile(source::with_copies(&self.text))
@@ -93,7 +118,18 @@ impl Script {
         let mut reads = self.reads.clone();
         reads.sort_by_key(|&at| &self.inputs[at].name);
         let positions = self.targets.iter().map(|field| field.name.clone()).zip(0..).collect();
-        Runner { sandbox, ast, template, reads, positions, last_keys: Vec::new(), script: self.clone() }
+        Runner {
+            sandbox,
+            ast,
+            template,
+            reads,
+            positions,
+            last_keys: Vec::new(),
+            joined,
+            runaways: Runaways::default(),
+            cancel: cancel.clone(),
+            script: self.clone(),
+        }
     }
 }
 
@@ -108,23 +144,43 @@ pub struct Runner {
     positions: HashMap<String, usize>,
     /// The targets of the last result's keys. The next result nearly always has the same.
     last_keys: Vec<usize>,
+    /// For each target, the fields that are joined into it.
+    joined: Vec<Vec<usize>>,
+    runaways: Runaways,
+    cancel: Cancel,
 }
+
+/// The time that one file's rows have taken to fail since the last that didn't.
+#[derive(Default)]
+struct Runaways {
+    path: String,
+    wasted: Duration,
+    reason: String,
+}
+
+/// After so long, a script that loops on every row is not tried on the rest of the file.
+const PATIENCE: Duration = Duration::from_secs(4);
 
 type Failure = (String, String);
 
 impl Runner {
-    /// Runs the rows for which `wanted` holds, and gives up early once `stopped` does.
-    pub fn run(&mut self, input: Input<'_>, wanted: &[bool], stopped: impl Fn() -> bool) -> Output {
+    /// Runs the rows for which `wanted` holds.
+    pub fn run(&mut self, input: Input<'_>, wanted: &[bool]) -> Output {
         let mut columns: Vec<_> =
             self.script.targets.iter().map(|field| Column::with_capacity(&field.ty, input.rows)).collect();
         let (mut made_from, mut faults) = (Vec::new(), Vec::new());
         self.sandbox.begin_batch(input.origin);
-        for row in (0..input.rows).filter(|&row| wanted[row]).take_while(|_| !stopped()) {
+        let (cancel, path) = (self.cancel.clone(), input.origin.map_or("", |origin| origin.path));
+        if self.runaways.path != path {
+            self.runaways = Runaways { path: path.into(), ..Runaways::default() };
+        }
+        for row in (0..input.rows).filter(|&row| wanted[row]).take_while(|_| !cancel.is_cancelled()) {
             let before = made_from.len();
             let gap = self.reads.iter().any(|&at| !input.columns[at].state(row).is_provided());
             let outcome = self.call(input, row).and_then(|results| {
                 results.into_iter().try_for_each(|result| {
                     self.push(result, gap, made_from.len(), &mut columns)?;
+                    self.mark_joined_nulls(input, row, made_from.len(), &mut columns);
                     made_from.push(row);
                     Ok(())
                 })
@@ -144,7 +200,23 @@ impl Runner {
         }
     }
 
-    fn call(&self, input: Input<'_>, row: usize) -> Result<Vec<Dynamic>, Failure> {
+    fn mark_joined_nulls(&self, input: Input<'_>, row: usize, made: usize, columns: &mut [Column]) {
+        for (column, joined) in columns.iter_mut().zip(&self.joined) {
+            let lacks = |&at: &usize| input.columns[at].state(row) != State::Full;
+            if joined.iter().any(lacks) && column.len() > made && column.state(made).has_value() {
+                column.set_state(made, State::Partial);
+            }
+        }
+    }
+
+    fn call(&mut self, input: Input<'_>, row: usize) -> Result<Vec<Dynamic>, Failure> {
+        if self.runaways.wasted > PATIENCE {
+            return Err((
+                String::new(),
+                format!("not tried, since on the rows before it {}", self.runaways.reason),
+            ));
+        }
+        let started = Instant::now();
         self.sandbox.begin_row(row);
         let mut map = self.template.clone();
         for (slot, &at) in map.values_mut().zip(&self.reads) {
@@ -160,7 +232,17 @@ impl Runner {
             ENTRY,
             (map,),
         );
-        let result = result.map_err(|error| (String::new(), self.explain(&error)))?.flatten();
+        let result = result
+            .map_err(|error| {
+                let reason = self.explain(&error);
+                if error.unwrap_inner().is_system_exception() {
+                    (self.runaways.wasted, self.runaways.reason) =
+                        (self.runaways.wasted + started.elapsed(), reason.clone());
+                }
+                (String::new(), reason)
+            })?
+            .flatten();
+        self.runaways.wasted = Duration::ZERO;
         Ok(match result.try_cast_result::<rhai::Array>() {
             Ok(results) => results.into_iter().filter(|result| !result.is_unit()).collect(),
             Err(nothing) if nothing.is_unit() => Vec::new(),
@@ -221,6 +303,7 @@ impl Runner {
             EvalAltResult::ErrorPropertyNotFound(name, _) => {
                 words::no_such("field", name, self.script.inputs.iter().map(|f| f.name.as_str()))
             }
+            EvalAltResult::ErrorTerminated(why, _) => why.to_string(),
             EvalAltResult::ErrorTooManyOperations(_) => {
                 format!("the script took over {} steps on one row", words::grouped(sandbox::OPERATIONS))
             }

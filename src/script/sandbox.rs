@@ -4,13 +4,17 @@ use std::{any::TypeId, cell::RefCell, cmp::Ordering, rc::Rc};
 
 use rhai::{Dynamic, Engine, EvalAltResult, ImmutableString};
 
-use super::values::{self, Moment};
+use super::{
+    values::{self, Moment},
+    watchdog::Watchdog,
+};
 use crate::{
     data::{Column, Type, Value, convert, limits, spelling::Spelling},
     expr::{
         Origin,
         functions::{self, Body, Call, Function},
     },
+    parallel::Cancel,
 };
 
 pub const OPERATIONS: u64 = 1_000_000;
@@ -25,6 +29,7 @@ pub const OVERRIDDEN: [&str; 2] = ["trim", "replace"];
 pub struct Sandbox {
     pub engine: Engine,
     shared: Rc<RefCell<Shared>>,
+    watchdog: Rc<Watchdog>,
 }
 
 /// What the registered functions can see of the row in hand.
@@ -38,7 +43,7 @@ struct Shared {
 }
 
 impl Sandbox {
-    pub fn new() -> Self {
+    pub fn new(cancel: Cancel) -> Self {
         let mut engine = Engine::new();
         let shared = Rc::new(RefCell::new(Shared::default()));
         engine
@@ -51,6 +56,9 @@ impl Sandbox {
             .set_max_variables(limits::FIELDS)
             .set_fail_on_invalid_map_property(true)
             .disable_symbol("eval");
+        let watchdog = Rc::new(Watchdog::new(cancel));
+        let watching = watchdog.clone();
+        engine.on_progress(move |steps| watching.check(steps).map(Dynamic::from));
         for seconds in [TypeId::of::<i64>(), TypeId::of::<f64>()] {
             engine.register_raw_fn("sleep", [seconds], |_, _| Err::<(), _>("a script cannot sleep".into()));
         }
@@ -78,7 +86,7 @@ impl Sandbox {
                 }
             }
         }
-        Self { engine, shared }
+        Self { engine, shared, watchdog }
     }
 
     pub fn begin_batch(&self, origin: Option<Origin<'_>>) {
@@ -88,6 +96,7 @@ impl Sandbox {
 
     pub fn begin_row(&self, row: usize) {
         let mut shared = self.shared.borrow_mut();
+        self.watchdog.begin_row();
         shared.call.row = row;
         shared.partial.clear();
     }

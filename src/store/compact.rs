@@ -92,10 +92,7 @@ impl Snapshot {
                     !self.waiting(load.collection)?.is_empty(),
                 )),
             };
-            let is_current = self
-                .file(load.collection, &load.path)?
-                .and_then(|entry| entry.loaded)
-                .is_some_and(|loaded| loaded.load == number);
+            let is_current = self.is_current(number)?;
             // A reject, once it is replayed, stands between its neighbours.
             fates.extend(
                 (!has_rejects)

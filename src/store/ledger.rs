@@ -48,6 +48,7 @@ pub struct Loaded {
     /// What the listing said. While that stays the same, the file needn't be read to compare it.
     pub version: String,
     pub size: u64,
+    pub modified: i64,
     /// XXH3-128 of its bytes.
     pub content: u128,
     /// A hash of the definitions that it went through.
@@ -62,8 +63,12 @@ pub struct Failure {
 }
 
 impl Snapshot {
-    pub fn file(&self, collection: u64, path: &str) -> Result<Option<FileEntry>> {
-        get(&self.0.open_table(FILES)?, (collection, path))
+    /// Whether a load is the latest of its file.
+    pub fn is_current(&self, number: u64) -> Result<bool> {
+        let Some(load) = self.load(number)? else { return Ok(false) };
+        let entry: Option<FileEntry> =
+            get(&self.0.open_table(FILES)?, (load.collection, load.path.as_str()))?;
+        Ok(entry.and_then(|entry| entry.loaded).is_some_and(|loaded| loaded.load == number))
     }
 
     pub fn files(&self, collection: u64) -> Result<BTreeMap<String, FileEntry>> {
@@ -99,6 +104,17 @@ impl Transaction {
 
     pub fn put_file(&self, collection: u64, path: &str, entry: &FileEntry) -> Result<()> {
         self.0.open_table(FILES)?.insert((collection, path), encode(entry).as_slice())?;
+        Ok(())
+    }
+
+    /// Notes that a file which was loaded has been moved.
+    pub fn move_file(&self, collection: u64, from: &str, to: &str, loaded: &Loaded) -> Result<()> {
+        self.0.open_table(FILES)?.remove((collection, from))?;
+        if let Some(load) = self.load(loaded.load)? {
+            self.0
+                .open_table(LOADS)?
+                .insert(loaded.load, encode(&Load { path: to.into(), ..load }).as_slice())?;
+        }
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     data::{Error, Kind, Result, convert, words},
-    model::{Node, NodeKind, Pipeline, Role, Schema},
+    model::{Node, NodeKind, Pipeline, Role, Schema, names},
     store::{Catalog, EntityNumbers, Transaction},
 };
 
@@ -130,7 +130,12 @@ fn renumber(old: &Catalog, new: &mut Catalog) -> Result<()> {
         let origin = origin.map(|origin| origin.name).unwrap_or_default();
         if node.kind == NodeKind::Collection {
             let number = old.collections.get(&origin).copied().unwrap_or_else(|| new.new_number());
-            new.first_names.entry(number).or_insert_with(|| node.name.clone());
+            let first_name = names::unused(&node.name, |name| {
+                old.collections
+                    .values()
+                    .any(|other| old.first_names.get(other).is_some_and(|taken| taken == name))
+            });
+            new.first_names.entry(number).or_insert(first_name);
             collections.insert(node.name, number);
         } else if node.kind == NodeKind::Schema && new.pipeline.schemas[&node.name].role == Role::Entity {
             let before = old

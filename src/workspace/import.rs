@@ -67,6 +67,17 @@ impl Workspace {
         applied.warnings.extend(inferred.undecided.iter().map(|(field, _)| {
             format!("`{field}` stays text, because its dates could have the day or the month first; to settle it, give it a type and a `format`")
         }));
+        applied.warnings.extend(inferred.unmarked.iter().map(|field| {
+            format!("`{field}` stays text, because its numbers could have thousands or decimals; to settle it, give it a type and a `format`")
+        }));
+        let guessed_header = inferred
+            .detected
+            .iter()
+            .find(|(key, line)| *key == "header" && line != "1" && import.settings.get(key).is_none());
+        applied.warnings.extend(guessed_header.map(|(_, line)| match line.as_str() {
+            "false" => "the first row looks like data, so the file is read with no header; --header 1 overrides that".into(),
+            line => format!("line {line} is read as the header, and what is above it as a title; --header overrides that"),
+        }));
         // With a new mapping or new settings, the same file has something new to give.
         let reprocess = !applied.changes.is_empty();
         let request = Request { files: Vec::new(), reprocess, dry_run: import.dry_run };
@@ -85,6 +96,7 @@ impl Workspace {
     fn place(&self, pipeline: &mut Pipeline, path: &Path, import: &Import) -> String {
         let text = |part: Option<&std::ffi::OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
         let (folder, file) = (path.parent().unwrap_or(path), text(path.file_name()));
+        let file = if file.starts_with(Settings::FROM_ENVIRONMENT) { format!("./{file}") } else { file };
         let mut system = System { kind: "folder".into(), ..System::default() };
         system.settings.set("root", &within(&self.folder, folder).to_string_lossy());
         let same_folder = pipeline
@@ -97,9 +109,15 @@ impl Workspace {
             })
         });
         pipeline.systems.entry(system_name.clone()).or_insert(system);
+        // Sharing a collection with another entity would run that one's branch again too.
+        let leads_here = |each: &Collection| {
+            each.source
+                .as_deref()
+                .is_none_or(|source| pipeline.downstream(source).contains(import.entity.as_str()))
+        };
         let same_file = pipeline
             .collections_of(&system_name)
-            .find(|(_, each)| each.settings.get(PATH.key) == Some(&file));
+            .find(|(_, each)| each.settings.get(PATH.key) == Some(&file) && leads_here(each));
         let name = same_file.map(|(name, _)| name.clone()).unwrap_or_else(|| {
             names::unused(&names::for_node(&text(path.file_stem()), "Import"), |name| {
                 pipeline.collections.contains_key(name)
@@ -160,7 +178,17 @@ fn grow_branch(
                         Field { ty, format: found.format.clone(), ..source.fields[at].clone() };
                     columns.push((at, coded));
                 }
-                None => columns.extend(is_new.then_some((at, coded))),
+                None => {
+                    let field = &mut source.fields[at];
+                    if field.ty == found.ty && found.format.is_some() {
+                        field.format.clone_from(&found.format);
+                    }
+                    // With another id, a column `id` needs a field of its own.
+                    let unmapped_id = import.id.is_some()
+                        && field.name.eq_ignore_ascii_case(ID)
+                        && !transform.map.contains_key(SOURCE_ID);
+                    columns.extend((is_new || unmapped_id).then_some((at, coded)));
+                }
             },
             None => {
                 let name =
@@ -251,7 +279,8 @@ fn add_target(
     let same = |field: &Field| {
         mapped.as_ref().map_or(
             is_free(field)
-                && (field.label().eq_ignore_ascii_case(label) || field.name.eq_ignore_ascii_case(&name)),
+                && (field.label().eq_ignore_ascii_case(label)
+                    || names::folded(&field.name) == names::folded(&name)),
             |mapped| field.name == *mapped,
         )
     };

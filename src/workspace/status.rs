@@ -32,6 +32,7 @@ pub struct CollectionStatus {
     pub last_run: Option<Run>,
     /// The last run that loaded any file.
     pub last_load: Option<Run>,
+    /// Those of its files as they are now, and not of earlier versions.
     pub rejects: u64,
 }
 
@@ -84,7 +85,10 @@ impl Workspace {
                 .as_ref()
                 .filter(|run| run.state == RunState::Running)
                 .map(|_| self.store.progress(number).unwrap_or_default());
-            let rejects = snapshot.waiting(number)?.iter().map(|(_, count)| count).sum();
+            let mut rejects = 0;
+            for (load, count) in snapshot.waiting(number)? {
+                rejects += if snapshot.is_current(load)? { count } else { 0 };
+            }
             overview.collections.insert(
                 name.clone(),
                 CollectionStatus { running, last_run, last_load: snapshot.last_run(number, true)?, rejects },
@@ -165,10 +169,7 @@ impl Workspace {
             let number = catalog.collection_number(name)?;
             for (load, _) in snapshot.waiting(number)? {
                 let Some(origin) = snapshot.load(load)? else { continue };
-                let outdated = snapshot
-                    .file(number, &origin.path)?
-                    .and_then(|entry| entry.loaded)
-                    .is_some_and(|loaded| loaded.load != load);
+                let outdated = !snapshot.is_current(load)?;
                 let waiting = |reject| WaitingReject {
                     collection: name.into(),
                     run: origin.run,

@@ -70,6 +70,14 @@ fn expressions_and_scripts_follow_a_renamed_field() {
 }
 
 #[test]
+fn a_renamed_source_field_still_finds_its_column_and_its_key() {
+    let scratch = loaded();
+    scratch.apply("source.Row.fields = { key = 'string', y = { type = 'string', was = 'x' }, n = 'int' }");
+    scratch.write("A/2.jsonl", r#"{"key": "m", "x": "c"}"#).ok(&["run", "A", "--reprocess"]);
+    assert_eq!(scratch.rows("T", &["--include", "x"]), "k,a | l,b | m,c");
+}
+
+#[test]
 fn a_rename_that_a_script_may_not_follow_gets_a_warning() {
     let script = "transform.Again = { from = 'Row', to = 'T', script = 'fn transform(row) { let r = row; #{ id: r.key, x: r.x } }' }";
     let scratch = Scratch::with(&format!("{TWO_FEEDS}{script}"));

@@ -29,6 +29,9 @@ fn every_spelling_of_a_table_gives_the_same_records_inferred_or_declared() {
         CLEAN.replace('\n', "\r").into(),
         format!("Price list,,,\nExported today, by hand\n\n{}", CLEAN.replace("25\n", "25,\n\n,,,\n")).into(),
         CLEAN.replace("\n2,", "\nid,Full name,price,due\n2,").into(),
+        format!("Prices,2024,,\n{CLEAN}\nGenerated on Monday by the shop\n").into(),
+        format!("# prices, as of today\n{}", CLEAN.replace("\n2,", "\n# checked\n2,")).into(),
+        "id, Full name, price, due\n1, Zoë, 1234.50, 2024-03-25\n2, \"Roy, Jo\", 0.35, 2024-04-03\n".into(),
         "sep=;\nid;Full name;price;due\n1;Zoë;1.234,50;25.03.2024\n2;Roy, Jo;0,35;03.04.2024\n".into(),
         " ID \tFULL NAME\tPrice\tDue\n 1\tZoë\t\"1,234.50\"\t3/25/2024\n2 \tRoy, Jo\t 0.35\t4/3/2024".into(),
         "id|Full name|price|due\n1|Zoë|1234.50|25 Mar 2024\n2|Roy, Jo|0.35|April 3, 2024\n".into(),
@@ -81,6 +84,52 @@ fn a_file_with_no_header_loses_no_row() {
     assert_eq!(
         imported("t.csv", "Oslo,59.91\nLima,-12.05\nBern,46.95\n").matches("\"column_2\":").count(),
         3
+    );
+}
+
+#[test]
+fn the_header_is_told_from_titles_and_from_data() {
+    for (table, expected) in [
+        ("name\nSmith, John\nDoe, Jane\nCher\n", r#"name "Smith, John" "Doe, Jane" Cher"#),
+        ("amount\n1,5\n2,75\n3,1\n", "amount 1.5 2.75 3.1"),
+        ("Report,2024\nn,name\n1,Ann\n2,Bob\n", "n,name 1,Ann 2,Bob"),
+        ("Report\nname,city\nAnn,Oslo\n", "name,city Ann,Oslo"),
+        ("name,,\nAnn,5,6\nBob,7,8\n", "name,column_2,column_3 Ann,5,6 Bob,7,8"),
+        ("country,2019,2020\nChad,5,6\nPeru,7,8\n", "country,2019,2020 Chad,5,6 Peru,7,8"),
+        ("a@x.example\nb@x.example\n", "column_1 a@x.example b@x.example"),
+        ("version,a;b\n1.10,x\n1.1,y\n", "version,a;b 1.10,x 1.1,y"),
+        ("a;b\n1.230;1,234\n2.345;5,678\n", r#"a,b 1.230,"1,234" 2.345,"5,678""#),
+    ] {
+        let scratch = Scratch::new();
+        scratch.write("t.csv", table).ok(&["import", "t.csv", "--entity", "T"]);
+        let printed = scratch.ok(&["query", "T", "--format", "csv"]);
+        assert_eq!(
+            printed.lines().map(|line| line.split_once(',').unwrap().1).collect::<Vec<_>>().join(" "),
+            expected
+        );
+    }
+}
+
+#[test]
+fn a_closing_total_is_rejected_unless_there_is_no_footer() {
+    let scratch = Scratch::with(DECLARED);
+    let err =
+        scratch.write("in.csv", "id,Full name,price\n1,a,5\n2,b,6\nTotal,,11\n").expect(3, &["run", "A"]).err;
+    assert!(err.contains("line 4, Row: the last row looks like a total"), "{err}");
+    scratch.apply(&DECLARED.replace("path =", "footer = false, path ="));
+    assert_eq!(scratch.run(0, &["A", "--reprocess"]), [3, 3, 0, 0]);
+}
+
+#[test]
+fn a_file_that_contradicts_a_fields_format_is_not_misread() {
+    let scratch = Scratch::with(&DECLARED.replacen(
+        "due = \"date\"",
+        "due = { type = 'date', format = 'day-first' }",
+        1,
+    ));
+    assert_eq!(
+        scratch.write("in.csv", "id,due\n1,03/04/2024\n2,03/25/2024\n3,2024-01-02\n").run(3, &["A"]),
+        [3, 1, 0, 2]
     );
 }
 

@@ -33,6 +33,18 @@ fn the_same_path_again_reuses_its_branch() {
 }
 
 #[test]
+fn a_file_that_goes_to_a_second_entity_leaves_the_first_alone() {
+    let scratch = Scratch::new();
+    scratch.write("a.csv", "id,x\n1,old\n").write("b.csv", "id,x\n1,new\n");
+    for (file, entity) in [("a.csv", "E"), ("b.csv", "E"), ("a.csv", "F")] {
+        scratch.ok(&["import", file, "--entity", entity]);
+    }
+    assert_eq!([scratch.rows("E", &[]), scratch.rows("F", &[])], ["1,new", "1,old"]);
+    scratch.ok(&["import", "a.csv", "--entity", "F", "--id", "x"]);
+    assert_eq!(scratch.rows("F", &[]), "old,old,1");
+}
+
+#[test]
 fn a_refusal_or_a_dry_run_leaves_no_workspace() {
     let scratch = Scratch::new();
     scratch.write("empty.csv", "").refuses(&["import", "empty.csv", "--entity", "T"], "the file is empty");

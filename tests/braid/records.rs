@@ -52,6 +52,15 @@ fn a_run_takes_new_and_changed_files_and_touching_one_loads_nothing() {
 }
 
 #[test]
+fn a_file_that_is_moved_is_not_loaded_again() {
+    let scratch = loaded("key,x\nk,stale\n", "key\n");
+    scratch.write("A/done/2.csv", "key,x\nk,corrected\n").ok(&["run", "A"]);
+    std::fs::rename(scratch.path().join("A/1.csv"), scratch.path().join("A/done/1.csv")).unwrap();
+    assert_eq!([scratch.run(0, &["A"])[0], scratch.run(0, &["A", "--reprocess"])[0]], [0, 2]);
+    assert_eq!(scratch.rows("T", &["--include", "x"]), "k,corrected");
+}
+
+#[test]
 fn reprocessing_leaves_no_orphans_and_files_keep_their_order() {
     let scratch = loaded("key,x\nK,january\n", "key,x\nother,b\n");
     scratch.write("A/2.csv", "key,x\nk,february\n").ok(&["run", "A"]);

@@ -68,6 +68,13 @@ fn a_script_that_misbehaves_rejects_its_row() {
         ("let r = row; r.nope", "no such field `nope`"),
         ("let m = #{ id: row.key }; m.nope = 1; m", "no such field `nope`"),
         ("#{ id: concat(row.key, row.x) }", "is null, so different rows could share it"),
+        ("#{ id: row.key + \"-\" + row.x }", "is null, so different rows could share it"),
+        ("#{ id: `${row.key}-${row.x}` }", "is null, so different rows could share it"),
+        ("let s = \"x\"; for i in 0..24 { s += s; } loop { sha512(s); }", "over 5 seconds"),
+        (
+            "let s = \"x\"; for i in 0..24 { s += s; } let f = || 1; for i in 0..400 { let g = f; let t = s + i; f = || [g, t]; }",
+            "on one row",
+        ),
         ("42", "returns a map"),
     ] {
         let scratch = Scratch::with(&pipeline(body));

@@ -35,7 +35,7 @@ impl Binding {
             for (at, (column, field)) in
                 bound.iter_mut().zip(declared).enumerate().filter(|(_, (column, _))| column.is_none())
             {
-                let spellings = [field.label(), &field.name].map(names::folded);
+                let spellings: Vec<_> = field.spellings().map(names::folded).collect();
                 let named =
                     spellings.iter().filter(|name| !name.is_empty()).find_map(|name| free.remove(name));
                 *column = named.or((by_position && at < layout.names.len()).then_some(at));
@@ -54,6 +54,9 @@ impl Binding {
         let bind = |field: &Field| {
             let column = *column_of.get(&field.name)?;
             let mut spelling = Spelling::of(&field.ty, field.format.as_deref()).unwrap_or_default();
+            let shown = layout.sample[column];
+            spelling.in_doubt = spelling.mark.zip(shown.mark()).is_some_and(|(set, shown)| set != shown)
+                || spelling.order.zip(shown.order()).is_some_and(|(set, shown)| set != shown);
             spelling.mark = spelling.mark.or(layout.sample[column].mark()).or(shared_mark);
             spelling.order = spelling.order.or(layout.sample[column].order());
             Some((column, Spelling { zone: options.zone.clone(), ..spelling }))
@@ -76,17 +79,18 @@ impl Binding {
     }
 
     pub fn decode(&self, cells: &Cells, rows: usize, wanted: &[Field]) -> Decoded {
-        let too_long = |row| Fault {
+        let misfit = |row| {
+            Fault {
             row,
             field: String::new(),
-            reason: format!(
-                "the row has {}, and the header has {}; a value may need quotes",
-                words::count(cells.width(row), "cell"),
-                self.width
-            ),
+            reason: match cells.total == Some(row) {
+true => "the last row looks like a total; if it is a record, set the collection's `footer` to false".into(),
+false => format!("the row has {}, and the header has {}; a value may need quotes", words::count(cells.width(row), "cell"), self.width),
+},
+        }
         };
         let mut faults: Vec<_> =
-            (0..rows).filter(|&row| cells.is_wider_than(row, self.width)).map(too_long).collect();
+            (0..rows).filter(|&row| cells.is_misfit(row, self.width)).map(misfit).collect();
         let convert = |(field, binding): (&Field, &Option<(usize, Spelling)>)| match binding {
             None => Column::empty(&field.ty, rows, State::Absent),
             Some((column, _)) if field.ty == Type::String => self.texts(cells, *column, rows),

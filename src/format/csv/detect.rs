@@ -1,32 +1,17 @@
 //! Works out a file's delimiter and header from its first rows.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use super::{Cells, Dialect, Layout};
+use super::{Dialect, Layout, sample::Sample};
 use crate::{
-    data::{Error, Field, Result, Type, limits, words},
-    format::{
-        Options,
-        evidence::Evidence,
-        options::Header,
-        text::{Text, line_breaks},
-    },
+    data::{Error, Field, Result, limits, words},
+    format::{Options, options::Header, text::Text},
     model::names,
 };
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
-const SAMPLE_BYTES: usize = 32 << 10;
-/// How many rows can stand above a header that is not pointed out.
-const TITLE_ROWS: usize = 30;
-
-/// The start of a file, read with one delimiter.
-struct Sample {
-    dialect: Dialect,
-    spans: Vec<std::ops::Range<usize>>,
-    cells: Cells,
-    /// The commonest number of cells in a row, and how many rows have it.
-    usual: (usize, usize),
-}
+/// No text has this in it, so with it as the delimiter each line is one cell.
+const NO_DELIMITER: u8 = 0x1f;
 
 impl Layout {
     /// Leaves `text` at the first row of data.
@@ -48,15 +33,14 @@ impl Layout {
         };
         text.take(skipped.max(hinted.map_or(0, |_| first_line.len())));
 
-        let labels: HashSet<_> =
-            known.iter().flat_map(|field| [field.label(), &field.name]).map(names::folded).collect();
+        let labels: HashSet<_> = known.iter().flat_map(Field::spellings).map(names::folded).collect();
         let mut samples = Vec::new();
         for delimiter in options.delimiter.or(hinted).map_or(DELIMITERS.to_vec(), |given| vec![given]) {
             if samples.is_empty() || text.buffer().as_bytes().contains(&delimiter) {
                 samples.push(Sample::read(text, Dialect { delimiter, quote: options.quote })?);
             }
         }
-        let sample = samples
+        let mut sample = samples
             .into_iter()
             .rev()
             .max_by_key(|sample| sample.merit(&labels))
@@ -73,6 +57,16 @@ impl Layout {
                     !known.iter().any(|field| field.label() == "column_1") && !sample.looks_like_data(first)
                 }
             };
+        // Under a header of one cell, a comma is part of a value.
+        if has_header && sample.cells.row(first).len() == 1 && options.delimiter.or(hinted).is_none() {
+            sample = Sample::read(text, Dialect { delimiter: NO_DELIMITER, ..sample.dialect })?;
+        }
+        let first = first.min(sample.cells.len().saturating_sub(1));
+        let has_comments = (0..first).any(|row| sample.cells.get(row, 0).starts_with('#'));
+        let is_spaced = has_header
+            && sample.usual.0 > 1
+            && sample.cells.row(first).len() > 1
+            && sample.cells.row(first).skip(1).all(|cell| cell.starts_with(' '));
         let header: Vec<String> =
             if has_header { sample.cells.row(first).map(String::from).collect() } else { Vec::new() };
         let width = if has_header { header.len() } else { sample.usual.0.max(known.len()) };
@@ -93,6 +87,9 @@ impl Layout {
             names: distinct_names(&header, width),
             header,
             header_line,
+            has_comments,
+            is_spaced,
+            keeps_footer: options.keeps_footer,
             sample: evidence,
         })
     }
@@ -121,121 +118,4 @@ fn distinct_names(header: &[String], width: usize) -> Vec<String> {
         name
     };
     (0..width).map(name_of).collect()
-}
-
-impl Sample {
-    fn read(text: &mut Text, dialect: Dialect) -> Result<Self> {
-        let mut bytes = SAMPLE_BYTES;
-        let head = loop {
-            text.fill(bytes)?;
-            let head = &text.buffer()[..text.buffer().floor_char_boundary(bytes)];
-            let all = text.ended() && head.len() == text.buffer().len();
-            match dialect.last_row_end(head) {
-                (_, None) if all => break head,
-                (Some(end), _)
-                    if bytes >= 32 * SAMPLE_BYTES || line_breaks(&head[..end]) > TITLE_ROWS as u64 =>
-                {
-                    break &head[..end];
-                }
-                (end, _) if all || bytes > limits::ROW_BYTES => break &head[..end.unwrap_or(0)],
-                _ => bytes *= 4,
-            }
-        };
-        let (spans, cells) = dialect.split(head, |_, _| false);
-        let mut widths = HashMap::<usize, usize>::new();
-        (0..cells.len()).for_each(|row| *widths.entry(cells.row(row).len()).or_default() += 1);
-        // Titles and notes are one cell wide, and in a short file they can outnumber the rows.
-        let usual = widths
-            .into_iter()
-            .max_by_key(|&(width, rows)| (width > 1 && rows > 1 && rows * 8 > cells.len(), rows, width));
-        Ok(Self { dialect, spans, usual: usual.unwrap_or_default(), cells })
-    }
-
-    /// The right delimiter shows the names that are expected, or else gives a header and rows of one width.
-    fn merit(&self, labels: &HashSet<String>) -> impl Ord + use<> {
-        let (width, rows) = self.usual;
-        let first = self.first_of_table();
-        let quotes_in_header =
-            first < self.cells.len() && self.cells.row(first).any(|cell| cell.ends_with('"'));
-        let headed =
-            first < self.cells.len() && self.cells.row(first).len() > 1 && !self.looks_like_data(first);
-        let named = self.named_header(labels).map_or(0, |(_, matches)| matches);
-        (named, width > 1 && !quotes_in_header, headed, rows * 10 / self.cells.len().max(1), width)
-    }
-
-    /// The row that has most of the expected names, and how many it has.
-    fn named_header(&self, labels: &HashSet<String>) -> Option<(usize, usize)> {
-        let matches = |row| {
-            self.cells
-                .row(row)
-                .map(names::folded)
-                .filter(|cell| !cell.is_empty() && labels.contains(cell))
-                .collect::<HashSet<_>>()
-                .len()
-        };
-        let rows = 0..self.cells.len().min(TITLE_ROWS).min(labels.len() * TITLE_ROWS);
-        rows.rev()
-            .map(|row| (row, matches(row)))
-            .max_by_key(|(_, matches)| *matches)
-            .filter(|(_, matches)| *matches > 0)
-    }
-
-    /// The first row that is no title. A title is narrower than the table, and mostly empty.
-    fn first_of_table(&self) -> usize {
-        let rows = self.cells.len().min(TITLE_ROWS);
-        let table = (0..self.cells.len())
-            .map(|row| self.cells.width(row))
-            .filter(|width| *width <= self.usual.0)
-            .max()
-            .unwrap_or(0);
-        let is_header = |row: usize| {
-            self.cells.width(row) >= table && self.cells.row(row).all(|cell| type_of(cell) == Type::String)
-        };
-        let is_title = |row: usize| {
-            let width = self.cells.width(row);
-            let gap_follows =
-                self.spans.get(row + 1).is_some_and(|next| next.start - self.spans[row].end > 2);
-            width < table
-                && (width == 1
-                    || ((width * 2 <= table || gap_follows || self.cells.row(row).len() < table)
-                        && (row + 1..rows.min(row + 4)).any(is_header)
-                        && self.has_typed_column()))
-        };
-        (0..rows).find(|&row| !is_title(row)).unwrap_or(0)
-    }
-
-    fn has_typed_column(&self) -> bool {
-        self.cells
-            .len()
-            .checked_sub(1)
-            .is_some_and(|last| self.cells.row(last).any(|cell| type_of(cell) != Type::String))
-    }
-
-    /// Whether a row has numbers and dates wherever the rows below do. Years are common headers.
-    fn looks_like_data(&self, row: usize) -> bool {
-        let kind = |ty: &Type| (ty.is_number(), ty.is_time());
-        let below = |column| self.evidence(column, row + 1..self.cells.len().min(row + 50)).verdict(None).0;
-        let typed: Vec<_> = self
-            .cells
-            .row(row)
-            .enumerate()
-            .map(|(column, cell)| (cell.trim(), kind(&below(column))))
-            .filter(|(_, kind)| kind.0 || kind.1)
-            .collect();
-        let is_year = |cell: &str| cell.parse().is_ok_and(|year: u32| (1800..2200).contains(&year));
-        typed.iter().all(|(cell, below)| kind(&type_of(cell)) == *below)
-            && typed.iter().any(|(cell, _)| !is_year(cell))
-    }
-
-    fn evidence(&self, column: usize, rows: std::ops::Range<usize>) -> Evidence {
-        let mut evidence = Evidence::default();
-        rows.for_each(|row| evidence.observe(self.cells.get(row, column)));
-        evidence
-    }
-}
-
-fn type_of(cell: &str) -> Type {
-    let mut evidence = Evidence::default();
-    evidence.observe(cell);
-    evidence.undecided_date().unwrap_or_else(|| evidence.verdict(Some(crate::data::number::Mark::Point)).0)
 }

@@ -2,6 +2,7 @@
 
 mod bind;
 mod detect;
+mod sample;
 mod split;
 
 pub use bind::Binding;
@@ -16,6 +17,11 @@ pub struct Layout {
     /// The header's cells as they stand, or nothing if there is no header.
     header: Vec<String>,
     header_line: Option<u64>,
+    /// Whether lines that start with `#` stood above the header, and so may stand below it.
+    has_comments: bool,
+    /// Whether a space follows each delimiter, as when a file is typed by hand.
+    is_spaced: bool,
+    keeps_footer: bool,
     /// What the first rows say about each column.
     sample: Vec<Evidence>,
 }
@@ -35,6 +41,7 @@ impl Layout {
     pub fn detected(&self) -> Vec<(&'static str, String)> {
         let delimiter = match self.dialect.delimiter {
             b'\t' => "tab".into(),
+            ..b' ' => "none".into(),
             other => char::from(other).to_string(),
         };
         let header = self.header_line.map_or("false".into(), |line| line.to_string());

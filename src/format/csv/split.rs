@@ -6,11 +6,15 @@ use csv_core::ReadRecordResult;
 
 use super::{Dialect, Layout};
 use crate::{
-    data::{Error, Result, Texts},
+    data::{
+        Error, Result, Texts,
+        number::{self, Mark},
+    },
     format::{
         Chunk,
-        text::{Text, last_line_end},
+        text::{Text, last_line_end, line_breaks},
     },
+    model::names,
 };
 
 /// The cells of some rows, without their quotes.
@@ -21,6 +25,8 @@ pub struct Cells {
     bounds: Vec<usize>,
     /// The cells of each row.
     rows: Vec<Range<usize>>,
+    /// The file's last row, if it adds up the others.
+    pub total: Option<usize>,
 }
 
 impl Cells {
@@ -49,9 +55,10 @@ impl Cells {
         self.row(row).rposition(|cell| !cell.trim_start().is_empty()).map_or(0, |last| last + 1)
     }
 
+    /// Whether a row is no record of a table with so many columns.
     #[inline]
-    pub fn is_wider_than(&self, row: usize, columns: usize) -> bool {
-        self.rows[row].len() > columns && self.width(row) > columns
+    pub fn is_misfit(&self, row: usize, columns: usize) -> bool {
+        (self.rows[row].len() > columns && self.width(row) > columns) || self.total == Some(row)
     }
 
     pub fn column(&self, column: usize, rows: usize) -> Texts {
@@ -102,13 +109,27 @@ impl Dialect {
         let text = simdutf8::basic::from_utf8(&output[..written])
             .expect("only ASCII was taken out of valid text")
             .into();
-        let mut cells = Cells { text, bounds, rows };
+        let mut cells = Cells { text, bounds, rows, total: None };
         let kept: Vec<bool> =
             (0..cells.len()).map(|row| cells.width(row) > 0 && !skip(&cells, row)).collect();
         let (mut keep_row, mut keep_span) = (kept.iter(), kept.iter());
         cells.rows.retain(|_| keep_row.next() == Some(&true));
         spans.retain(|_| keep_span.next() == Some(&true));
         (spans, cells)
+    }
+
+    /// Without the one space after each delimiter, which would hide a quote that follows it.
+    fn unspaced(self, text: &str) -> String {
+        let (delimiter, quote) = (char::from(self.delimiter), self.quote.map(char::from));
+        let (mut quoted, mut may_open, mut after_delimiter) = (false, true, false);
+        let keep = |&c: &char| {
+            let dropped = std::mem::replace(&mut after_delimiter, c == delimiter && !quoted) && c == ' ';
+            let toggles = Some(c) == quote && (quoted || may_open);
+            quoted ^= toggles;
+            may_open = dropped || toggles || after_delimiter || c == '\n' || c == '\r';
+            !dropped
+        };
+        text.chars().filter(keep).collect()
     }
 
     /// Where the last whole row of `text` ends, and where a quote opens that is still open at
@@ -147,12 +168,49 @@ impl Layout {
         })
     }
 
-    /// Exports that were joined end to end repeat their header, and that is no row.
-    pub fn split(&self, text: &str) -> (Vec<Range<usize>>, Cells) {
-        self.dialect.split(text, |cells, row| {
-            self.header.len() > 1
-                && cells.get(row, 0) == self.header[0]
-                && cells.row(row).eq(self.header.iter().map(String::as_str))
-        })
+    pub fn split(&self, chunk: &mut Chunk) -> (Vec<Range<usize>>, Cells) {
+        if self.is_spaced {
+            chunk.text = self.dialect.unspaced(&chunk.text);
+        }
+        let (mut spans, mut cells) = self.dialect.split(&chunk.text, |cells, row| {
+            let first = cells.get(row, 0);
+            // Exports that were joined end to end repeat their header.
+            let repeats_header = self.header.len() > 1
+                && first == self.header[0]
+                && cells.row(row).map(str::trim).eq(self.header.iter().map(|cell| cell.trim()));
+            repeats_header
+                || (self.has_comments
+                    && first.starts_with('#')
+                    && (first.starts_with("# ") || cells.width(row) == 1))
+        });
+        if chunk.is_last && !self.keeps_footer && self.names.len() > 1 {
+            let rows = self.rows_before_notes(&chunk.text, &spans, &cells);
+            spans.truncate(rows);
+            cells.rows.truncate(rows);
+            cells.total = rows.checked_sub(1).filter(|&last| self.is_total(&cells, last));
+        }
+        (spans, cells)
+    }
+
+    /// Notes close a file, below a blank line, each as one cell of several words.
+    fn rows_before_notes(&self, text: &str, spans: &[Range<usize>], cells: &Cells) -> usize {
+        let is_fence = |row: usize| cells.width(row) == 1 && cells.get(row, 0).trim() == "```";
+        let is_note = |row: &usize| cells.width(*row) == 1 && cells.get(*row, 0).trim().contains(' ');
+        let rows = cells.len() - usize::from(cells.len().checked_sub(1).is_some_and(is_fence));
+        let after_a_gap = |&row: &usize| line_breaks(&text[spans[row - 1].end..spans[row].start]) > 1;
+        (1..rows).rev().take(10).take_while(is_note).filter(after_a_gap).last().unwrap_or(rows)
+    }
+
+    /// A last row of only that word, numbers and empty cells.
+    fn is_total(&self, cells: &Cells, row: usize) -> bool {
+        const WORDS: [&str; 8] =
+            ["total", "totals", "grandtotal", "sum", "summe", "gesamt", "totaal", "totale"];
+        let mut filled = cells.row(row).map(str::trim).filter(|cell| !cell.is_empty()).peekable();
+        let is_number =
+            |cell: &str| [Mark::Point, Mark::Comma].iter().any(|mark| number::plain(cell, *mark).is_some());
+        row > 0
+            && filled.next().is_some_and(|word| WORDS.contains(&names::folded(word).as_str()))
+            && filled.peek().is_some()
+            && filled.all(is_number)
     }
 }

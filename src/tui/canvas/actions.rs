@@ -123,13 +123,7 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     })
     .footer("rejects")
     .menu()
-    .when(|canvas, _| canvas.is(NodeKind::Collection))
-    .needs(|canvas, context| {
-        require(
-            context.monitor.overview.collections.get(&canvas.name()).is_some_and(|status| status.rejects > 0),
-            "none are waiting",
-        )
-    }),
+    .when(|canvas, _| canvas.is(NodeKind::Collection)),
     Action::new(&["R", "f2"], "Rename", |canvas: &mut Canvas, context| {
         canvas.node().into_iter().for_each(|node| nodes::rename(node, context))
     })

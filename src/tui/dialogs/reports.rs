@@ -104,7 +104,7 @@ pub fn status(collection: &str, context: &mut Context) {
         Ok(Table::of(
             fields,
             workspace.files(&catalog, &name, u64::MAX)?.files,
-            |FileStatus { file, state, entry }, put| {
+            |FileStatus { file, state, entry, .. }, put| {
                 let counts = entry
                     .loaded
                     .as_ref()

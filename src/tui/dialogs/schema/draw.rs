@@ -30,12 +30,23 @@ impl SchemaDialog {
             .map(|(name, _)| name)
             .filter(is_text)
             .collect();
+        let unmarked: Vec<_> =
+            self.inferred.iter().flat_map(|inferred| &inferred.unmarked).filter(is_text).collect();
         let hint = match (self.focus, self.table.cell(), self.schema.role) {
             _ if !undecided.is_empty() => {
                 return (
                     format!(
                         "! {} could have the day or the month first. Choose `date, day-first` or `date, month-first` as the type.",
                         words::some_of(undecided)
+                    ),
+                    theme::WARNING,
+                );
+            }
+            _ if !unmarked.is_empty() => {
+                return (
+                    format!(
+                        "! {} could have thousands or decimals. Choose a type, and the format decimal-point or decimal-comma.",
+                        words::some_of(unmarked)
                     ),
                     theme::WARNING,
                 );
