@@ -86,6 +86,11 @@ impl Evidence {
         !self.flags & (NOT_BOOLEAN | NOT_NUMBER | NOT_DATE) == 0
     }
 
+    /// What is known before any value is seen.
+    pub fn given(has_points: bool) -> Self {
+        Self { flags: if has_points { POINT_ONLY } else { 0 }, ..Self::default() }
+    }
+
     pub fn merge(&mut self, other: Self) {
         self.flags |= other.flags;
         for (own, other) in self.digits.iter_mut().zip(other.digits) {

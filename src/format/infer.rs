@@ -55,7 +55,15 @@ impl Profile {
     pub fn of_layout(layout: &Layout) -> Self {
         let Layout::Delimited(layout) = layout else { return Self::default() };
         let column = |(at, name): (usize, &String)| {
-            (name.clone(), Self { kinds: TEXT, seen: (!layout.is_unnamed(at)).into(), ..Self::default() })
+            (
+                name.clone(),
+                Self {
+                    kinds: TEXT,
+                    texts: layout.given,
+                    seen: (!layout.is_unnamed(at)).into(),
+                    ..Self::default()
+                },
+            )
         };
         Self { members: layout.names.iter().enumerate().map(column).collect(), ..Self::default() }
     }

@@ -3,19 +3,22 @@
 //! One thread cuts a file into [`Chunk`]s of whole rows. Any thread can then split a chunk into
 //! [`Rows`] and decode those into columns, so one big file uses every core.
 
+mod container;
 mod csv;
 mod evidence;
 pub mod infer;
 mod json;
 mod options;
 mod text;
+mod workbook;
 
 use std::{collections::BTreeSet, io::Read, ops::Range, sync::Arc};
 
 pub use options::{Options, SETTINGS};
 
-use self::{options::Format, text::Text};
+use self::{container::Unpacked, options::Format, text::Text};
 use crate::data::{Column, Error, Fault, Field, Kind, Result, State};
+use encoding_rs::Encoding;
 
 /// Big enough to keep the hand-over between threads cheap, and small enough to stay in cache.
 pub const CHUNK_BYTES: usize = 512 << 10;
@@ -34,11 +37,11 @@ pub fn with_reader<T>(
     known: &[Field],
     mut read: impl FnMut(Reader) -> Result<T>,
 ) -> Result<T> {
-    let mut attempt =
-        |encoding| Reader::new(Text::new(open()?, encoding), name, options, known).and_then(&mut read);
+    let unpack = || container::unpack(open()?, name, options);
+    let mut attempt = |encoding| Reader::new(unpack()?, encoding, options, known).and_then(&mut read);
     match attempt(options.encoding.unwrap_or(encoding_rs::UTF_8)) {
         Err(error) if error.kind == Kind::Encoding && options.encoding.is_none() => {
-            attempt(text::guess_encoding(open()?)?)
+            attempt(text::guess_encoding(unpack()?.input)?)
         }
         outcome => outcome,
     }
@@ -48,6 +51,7 @@ pub struct Reader {
     text: Text,
     pub layout: Arc<Layout>,
     records: json::Scanner,
+    sheet: Option<(String, usize)>,
 }
 
 /// What was found out about a file from its start.
@@ -67,18 +71,25 @@ pub struct Chunk {
 }
 
 impl Reader {
-    fn new(mut text: Text, name: &str, options: &Options, known: &[Field]) -> Result<Self> {
+    fn new(
+        Unpacked { input, name, sheet }: Unpacked,
+        encoding: &'static Encoding,
+        options: &Options,
+        known: &[Field],
+    ) -> Result<Self> {
+        let options = &if sheet.is_some() { options.for_a_sheet() } else { options.clone() };
+        let mut text = Text::new(input, if sheet.is_some() { encoding_rs::UTF_8 } else { encoding });
         text.fill(CHUNK_BYTES)?;
         let head = text.buffer().trim_start();
         if head.bytes().take(4096).any(|byte| byte == 0) || head.starts_with("<?xml") {
-            return Err(Error::input("the file is not CSV, JSON or JSON Lines")
+            return Err(Error::input("the file is not delimited text, JSON or a workbook")
                 .hint("if it is UTF-16 with no byte-order mark, set the collection's `encoding`"));
         }
-        let layout = match options.format.unwrap_or_else(|| Format::of(name, head)) {
+        let layout = match options.format.unwrap_or_else(|| Format::of(&name, head)) {
             Format::Csv => Layout::Delimited(csv::Layout::detect(&mut text, options, known)?),
             format => Layout::Json(json::Layout::detect(&text, format, options, known)?),
         };
-        Ok(Self { text, layout: Arc::new(layout), records: json::Scanner::default() })
+        Ok(Self { text, layout: Arc::new(layout), records: json::Scanner::default(), sheet })
     }
 
     /// The next chunk, of about `bytes` unless one row is longer.
@@ -95,7 +106,13 @@ impl Reader {
             Layout::Delimited(layout) => layout.detected(),
             Layout::Json(layout) => layout.detected(),
         };
-        detected.push(("encoding", self.text.encoding().name().to_lowercase()));
+        match &self.sheet {
+            Some((name, sheets)) => {
+                detected.retain(|(key, _)| *key == "header");
+                detected.extend((*sheets > 1).then(|| ("sheet", name.clone())));
+            }
+            None => detected.push(("encoding", self.text.encoding().name().to_lowercase())),
+        }
         detected
     }
 }

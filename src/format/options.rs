@@ -1,6 +1,7 @@
 //! The settings with which a collection overrides what would be detected.
 
 use encoding_rs::Encoding;
+use globset::{GlobBuilder, GlobMatcher};
 use jiff::tz::TimeZone;
 
 use crate::{
@@ -33,6 +34,11 @@ pub const SETTINGS: &[Setting] = &[
         check: |text| switch(text).map(drop),
         ..Setting::new("footer", "Footer", "false if closing notes and totals are records too")
     },
+    Setting::new("sheet", "Sheet", "of a workbook; the first that has cells unless set"),
+    Setting {
+        check: |text| glob(text).map(drop),
+        ..Setting::new("member", "Zip member", "the name or a glob of the one file to read in a zip")
+    },
     Setting::new(
         "record-path",
         "Record path",
@@ -56,12 +62,27 @@ pub struct Options {
     pub(super) quote: Option<u8>,
     pub(super) header: Option<Header>,
     pub(super) keeps_footer: bool,
+    pub(super) sheet: Option<String>,
+    pub(super) member: Option<GlobMatcher>,
+    /// Whether numbers are known to have a decimal point.
+    pub(super) has_points: bool,
     pub(super) record_path: Option<Vec<String>>,
     pub(super) zone: Option<TimeZone>,
     pub(super) empty: State,
 }
 
 impl Options {
+    /// For the CSV that a sheet is turned into.
+    pub(super) fn for_a_sheet(&self) -> Self {
+        Self {
+            format: Some(Format::Csv),
+            delimiter: Some(b','),
+            quote: Some(b'"'),
+            has_points: true,
+            ..self.clone()
+        }
+    }
+
     pub fn from_settings(settings: &Settings) -> Result<Self, String> {
         fn get<T>(
             settings: &Settings,
@@ -78,6 +99,9 @@ impl Options {
             quote: get(settings, "quote", quote)?.unwrap_or(Some(b'"')),
             header: get(settings, "header", Header::parse)?,
             keeps_footer: get(settings, "footer", switch)? == Some(false),
+            sheet: settings.get("sheet").map(String::from),
+            member: get(settings, "member", glob)?,
+            has_points: false,
             record_path: settings.get("record-path").map(keys),
             zone: get(settings, "timezone", time::zone)?,
             empty: get(settings, "empty", empty)?.unwrap_or(State::Null),
@@ -149,6 +173,14 @@ fn character(text: &str) -> Result<u8, String> {
         [byte] if !matches!(byte, b'\n' | b'\r') => Ok(*byte),
         _ => Err("write one ASCII character, or tab".into()),
     }
+}
+
+fn glob(text: &str) -> Result<GlobMatcher, String> {
+    GlobBuilder::new(text)
+        .case_insensitive(true)
+        .build()
+        .map(|glob| glob.compile_matcher())
+        .map_err(|error| error.to_string())
 }
 
 fn switch(text: &str) -> Result<bool, String> {

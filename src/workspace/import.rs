@@ -78,6 +78,11 @@ impl Workspace {
             "false" => "the first row looks like data, so the file is read with no header; --header 1 overrides that".into(),
             line => format!("line {line} is read as the header, and what is above it as a title; --header overrides that"),
         }));
+        let guessed_sheet =
+            inferred.detected.iter().find(|(key, _)| *key == "sheet" && import.settings.get(key).is_none());
+        applied.warnings.extend(guessed_sheet.map(|(_, name)| {
+            format!("of the workbook's sheets only `{name}` is read; --sheet picks another")
+        }));
         // With a new mapping or new settings, the same file has something new to give.
         let reprocess = !applied.changes.is_empty();
         let request = Request { files: Vec::new(), reprocess, dry_run: import.dry_run };

@@ -1,5 +1,7 @@
 //! Files as people save them.
 
+use std::io::{Read, Write};
+
 use crate::scratch::Scratch;
 
 const CLEAN: &str = "id,Full name,price,due\n1,Zoë,1234.50,2024-03-25\n2,\"Roy, Jo\",0.35,2024-04-03\n";
@@ -131,6 +133,88 @@ fn a_file_that_contradicts_a_fields_format_is_not_misread() {
         scratch.write("in.csv", "id,due\n1,03/04/2024\n2,03/25/2024\n3,2024-01-02\n").run(3, &["A"]),
         [3, 1, 0, 2]
     );
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).and_then(|()| encoder.finish()).unwrap()
+}
+
+fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut writer = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, content) in members {
+        writer.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        writer.write_all(content).unwrap();
+    }
+    writer.finish().unwrap().into_inner()
+}
+
+#[test]
+fn a_packed_file_reads_like_the_file_in_it() {
+    let (clean, legacy) = (CLEAN.as_bytes(), encoding_rs::WINDOWS_1252.encode(CLEAN).0);
+    let joined = [gzip(&clean[..30]), gzip(&clean[30..])].concat();
+    let from_a_mac = zip(&[("__MACOSX/._t.csv", b"\0\x05"), ("out/t.csv.gz", &gzip(clean))]);
+    for packed in [joined, gzip(&legacy), zstd::encode_all(clean, 1).unwrap(), from_a_mac] {
+        assert_eq!(imported("t.bin", packed), imported("t.csv", CLEAN));
+    }
+}
+
+#[test]
+fn an_archive_that_is_cut_short_unclear_or_endless_fails_with_the_cause() {
+    let (scratch, two) =
+        (Scratch::with(DECLARED), zip(&[("a.csv", CLEAN.as_bytes()), ("notes.txt", b"hello")]));
+    let whole = gzip(CLEAN.as_bytes());
+    let blank_lines = zstd::encode_all(std::io::repeat(b'\n').take(200 << 20), 1).unwrap();
+    for (packed, why) in [
+        (&whole[..whole.len() - 12], "reading stopped"),
+        (&blank_lines, "expands more than 1,000 times"),
+        (&two, "holds `a.csv`, `notes.txt`"),
+    ] {
+        scratch.write("in.bin", packed).refuses(&["run", "A"], why);
+    }
+    scratch.apply(&DECLARED.replace("path =", "member = '*.csv', path ="));
+    assert_eq!(scratch.run(0, &["A"]), [2, 2, 0, 0]);
+}
+
+#[test]
+fn a_sheet_reads_as_it_is_shown_with_its_own_row_numbers() -> Result<(), rust_xlsxwriter::XlsxError> {
+    use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
+    let (mut workbook, day) = (Workbook::new(), Format::new().set_num_format("d/m/yy"));
+    workbook.add_worksheet().set_name("Empty")?;
+    let sheet = workbook.add_worksheet().set_name("Prices")?;
+    sheet.write(0, 1, "Price list")?.write_row(2, 1, ["id", "Full name", "price", "due"])?;
+    sheet.write(3, 1, 1)?.write(3, 2, "007")?.write(3, 3, 0.1 + 0.2)?.write_with_format(
+        3,
+        4,
+        &ExcelDateTime::from_ymd(2024, 4, 3)?,
+        &day,
+    )?;
+    sheet.write(4, 1, 2)?.write(4, 2, "Roy, Jo")?.write(4, 3, 1.234)?;
+    workbook.add_worksheet().set_name("Later")?.write_row(0, 0, ["id", "price"])?.write_row(
+        3,
+        0,
+        ["3", "free"],
+    )?;
+
+    let (inferred, declared) = (Scratch::new(), Scratch::with(DECLARED));
+    let err = inferred
+        .write("in.xlsx", workbook.save_to_buffer()?)
+        .expect(0, &["import", "in.xlsx", "--entity", "T"])
+        .err;
+    assert!(err.contains("only `Prices` is read"), "{err}");
+    declared.write("in.xlsx", workbook.save_to_buffer()?).ok(&["run", "A"]);
+    assert_eq!(
+        [inferred.rows("T", &[]), declared.rows("T", &[])],
+        [r#"1,007,0.3,2024-04-03 | 2,"Roy, Jo",1.234,"#; 2]
+    );
+    declared.apply(&DECLARED.replace("path =", "sheet = 'later', path ="));
+    assert!(
+        declared
+            .expect(3, &["run", "A", "--reprocess"])
+            .err
+            .contains("line 4, Row.price: `free` is not a number")
+    );
+    Ok(())
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Dialect, Layout, sample::Sample};
 use crate::{
     data::{Error, Field, Result, limits, words},
-    format::{Options, options::Header, text::Text},
+    format::{Options, evidence::Evidence, options::Header, text::Text},
     model::names,
 };
 
@@ -81,7 +81,14 @@ impl Layout {
         let header_line = has_header.then(|| text.line_at(span.start));
         text.take(if has_header { span.end } else { span.start });
         let data = first + usize::from(has_header);
-        let evidence = (0..width).map(|column| sample.evidence(column, data..sample.cells.len())).collect();
+        let given = Evidence::given(options.has_points);
+        let evidence = (0..width)
+            .map(|column| {
+                let mut evidence = sample.evidence(column, data..sample.cells.len());
+                evidence.merge(given);
+                evidence
+            })
+            .collect();
         Ok(Self {
             dialect: sample.dialect,
             names: distinct_names(&header, width),
@@ -91,6 +98,7 @@ impl Layout {
             is_spaced,
             keeps_footer: options.keeps_footer,
             sample: evidence,
+            given,
         })
     }
 }

@@ -24,6 +24,8 @@ pub struct Layout {
     keeps_footer: bool,
     /// What the first rows say about each column.
     sample: Vec<Evidence>,
+    /// What is known about every column from the kind of file.
+    pub given: Evidence,
 }
 
 #[derive(Clone, Copy)]

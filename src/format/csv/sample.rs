@@ -24,6 +24,8 @@ pub struct Sample {
     pub dialect: Dialect,
     pub spans: Vec<Range<usize>>,
     lines: Vec<u64>,
+    /// How many columns on the left are empty throughout.
+    margin: usize,
     pub cells: Cells,
     /// The commonest number of cells in a row, and how many rows have it.
     pub usual: (usize, usize),
@@ -62,7 +64,11 @@ impl Sample {
                 line.0
             })
             .collect();
-        Ok(Self { dialect, lines, spans, usual: usual.unwrap_or_default(), cells })
+        let margin = (0..cells.len())
+            .filter_map(|row| cells.row(row).position(|cell| !cell.trim().is_empty()))
+            .min()
+            .unwrap_or(0);
+        Ok(Self { dialect, margin, lines, spans, usual: usual.unwrap_or_default(), cells })
     }
 
     /// The right delimiter shows the names that are expected, or else gives a header and rows of one width.
@@ -114,7 +120,7 @@ impl Sample {
             return false;
         };
         let gap_follows = (row..next).any(|row| self.blank_after(row));
-        if width > 1 {
+        if width > self.margin + 1 {
             let sparse = width * 2 <= table || gap_follows || self.cells.row(row).len() < table;
             return sparse
                 && (next..self.cells.len().min(row + 4)).any(|next| self.is_header(next, table))
@@ -123,7 +129,8 @@ impl Sample {
         let is_prose =
             self.cells.row(next).skip(1).all(|cell| cell.starts_with(' ')) && !self.has_typed_column();
         gap_follows
-            || !(is_prose || (self.looks_like_data(next) && !self.cells.get(row, 0).trim().contains(' ')))
+            || !(is_prose
+                || (self.looks_like_data(next) && !self.cells.get(row, self.margin).trim().contains(' ')))
     }
 
     fn blank_after(&self, row: usize) -> bool {
@@ -141,8 +148,8 @@ impl Sample {
         let is_poor = self
             .cells
             .row(row)
-            .skip(1)
-            .take(table.saturating_sub(1))
+            .take(table)
+            .skip(self.margin + 1)
             .any(|cell| cell.trim().is_empty() || type_of(cell) != Type::String);
         let heads_values = |column| {
             let below = self.evidence(column, next + 1..self.cells.len()).verdict(Some(Mark::Point)).0;
@@ -162,6 +169,7 @@ impl Sample {
                 .cells
                 .row(row)
                 .take(table)
+                .skip(self.margin)
                 .all(|cell| !spelling::is_missing(cell.trim()) && type_of(cell) == Type::String)
     }
 

@@ -36,7 +36,7 @@ const INBOX: &str = "inbox";
 
 pub fn add(system: &str, context: &mut Context) {
     let collection = Collection { system: system.into(), ..Collection::default() };
-    let items = vec![Item::new("Structured source collection", "rows in CSV, JSON or JSON Lines files")];
+    let items = vec![Item::new("Structured source collection", "rows in CSV, JSON or workbooks")];
     context.open(Picker::menu("Choose type of source collection", items, |_, context| {
         PathDialog::open(Save::new("", Definition::Collection(collection.clone())), collection, context);
     }));
