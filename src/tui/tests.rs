@@ -242,6 +242,34 @@ fn a_transform_with_no_id_asks_and_then_shows_as_unfinished() {
 }
 
 #[test]
+fn one_undo_brings_back_a_script_that_was_typed_over() {
+    Studio::on_the_demo()
+        .find("Requester-AnyContact")
+        .press("<enter><C-a>x<C-z>")
+        .shows("tickets: row.tickets.len()");
+}
+
+#[test]
+fn saving_a_dialog_unchanged_changes_nothing() {
+    let mut studio = Studio::on_the_demo();
+    let odd = studio
+        .dump()
+        .replace(
+            "[source.Kunde.fields]",
+            "[source.Kunde]\ndescription = \"two\\nlines\"\n[source.Kunde.fields]",
+        )
+        .replace("name = \"Firma\"", "name = \"trim(\\nFirma)\"")
+        .replace("path = \"inbox/support\"", "path = \"inbox/support\"\ndelimiter = \"\\t\"");
+    let before = studio.apply_elsewhere(&odd).dump();
+    for node in
+        ["Exports", "Support", "Kunde", "Requester", "Kunde-AnyContact", "Requester-AnyContact", "Contact"]
+    {
+        studio.find(node).press("e<C-s>").shows("Saved");
+    }
+    assert_eq!(studio.dump(), before);
+}
+
+#[test]
 fn a_mistake_is_refused_where_it_is_typed_and_leaving_asks_first() {
     let mut studio = Studio::on_the_demo();
     let before = studio.dump();

@@ -13,6 +13,7 @@ use ratatui::{
 
 use crate::{
     data::{self, Error, Result, words},
+    expr::syntax,
     parallel::Cancel,
     query::{
         self, Query, Table,
@@ -57,6 +58,8 @@ pub struct DataView {
     percent: Arc<AtomicU64>,
     page: (usize, Table),
     grid: Grid,
+    /// Whether the last key asked for the end, before it was known where that is.
+    seeks_end: bool,
     counting: Slot,
     paging: Slot,
     caret: Option<Position>,
@@ -80,6 +83,7 @@ pub fn open(entity: &str, context: &mut Context) {
         percent: Arc::default(),
         page: Default::default(),
         grid: Grid::default(),
+        seeks_end: false,
         counting: Slot::default(),
         paging: Slot::default(),
         caret: None,
@@ -116,7 +120,9 @@ impl DataView {
             count,
             context.reply(|dialog: &mut Self, view: Result<query::View>, context| match view {
                 Ok(view) => {
-                    dialog.grid.rows.at = dialog.grid.rows.at.min(view.count.saturating_sub(1) as usize);
+                    let wanted =
+                        if std::mem::take(&mut dialog.seeks_end) { usize::MAX } else { dialog.grid.rows.at };
+                    dialog.grid.rows.at = wanted.min(view.count.saturating_sub(1) as usize);
                     dialog.view = Some(Arc::new(view));
                     dialog.fetch(context);
                 }
@@ -413,6 +419,7 @@ impl View for DataView {
     }
 
     fn input(&mut self, input: &Input, context: &mut Context) {
+        self.seeks_end = self.view.is_none() && self.editing.is_none() && (input.is("G") || input.is("end"));
         let Some(at) = self.editing else {
             self.grid
                 .input(input, Part { table: &self.page.1, start: self.page.0, total: self.part().total });
@@ -420,7 +427,7 @@ impl View for DataView {
         };
         let typed = self.inputs[at].input(input) && at == FILTER;
         self.completion = if typed {
-            Completion::of(self.inputs[at].before_cursor(), &self.fields, crate::expr::syntax::reference)
+            Completion::of(self.inputs[at].before_cursor(), &self.fields, syntax::reference)
         } else {
             Completion::default()
         };

@@ -43,7 +43,11 @@ impl CodeInput {
 
     /// Undoes or redoes one change.
     pub fn rewind(&mut self, back: bool) {
-        let _ = if back { self.area.undo() } else { self.area.redo() };
+        let step = |area: &mut TextArea<'_>| if back { area.undo() } else { area.redo() };
+        // Replacing all the text is two changes, with an empty editor between them.
+        if step(&mut self.area) && self.area.is_empty() {
+            step(&mut self.area);
+        }
     }
 
     pub fn select_all(&mut self) {

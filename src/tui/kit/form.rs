@@ -124,6 +124,8 @@ impl Field {
 
     fn value(&self) -> String {
         match &self.control {
+            // A delimiter can be a tab or a space.
+            Control::Text(input) if input.text().len() == 1 => input.text().into(),
             Control::Text(input) => input.value().into(),
             Control::Choice(options, chosen) => options[*chosen].0.into(),
             Control::Switch(true) => "true".into(),

@@ -54,6 +54,10 @@ impl LineInput {
 
     /// Replaces all the text in a way that can be undone.
     pub fn replace(&mut self, text: &str) {
+        // A pipeline file can give text with line breaks, which has to stay whole in the one line.
+        if text.contains(['\n', '\r']) {
+            return self.area = Self::new(text).area;
+        }
         self.area.select_all();
         self.area.insert_str(text);
         self.area.cancel_selection();
