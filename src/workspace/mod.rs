@@ -1,6 +1,7 @@
 //! The one API that the command line and the studio both call. It never prints or prompts.
 
 mod automap;
+mod branch;
 mod change;
 mod check;
 pub mod demo;

@@ -45,6 +45,18 @@ fn a_file_that_goes_to_a_second_entity_leaves_the_first_alone() {
 }
 
 #[test]
+fn columns_find_their_fields_however_they_are_spelled_and_none_is_lost() {
+    let scratch = Scratch::new();
+    scratch
+        .write("a.jsonl", r#"{"id": 1, "First Name": "Ann", "n": 1, "N": 2}"#)
+        .write("b.csv", "id,first_name\n2,Bob\n");
+    for file in ["a.jsonl", "a.jsonl", "b.csv"] {
+        scratch.ok(&["import", file, "--entity", "T"]);
+    }
+    assert_eq!(scratch.ok(&["query", "T", "--format", "csv"]), "id,First Name,n,N\n1,Ann,1,2\n2,Bob,,\n");
+}
+
+#[test]
 fn a_refusal_or_a_dry_run_leaves_no_workspace() {
     let scratch = Scratch::new();
     scratch.write("empty.csv", "").refuses(&["import", "empty.csv", "--entity", "T"], "the file is empty");

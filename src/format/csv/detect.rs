@@ -1,6 +1,6 @@
 //! Works out a file's delimiter and header from its first rows.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{Dialect, Layout, sample::Sample};
 use crate::{
@@ -113,15 +113,22 @@ fn start_of_line(text: &str, line: u64) -> usize {
 
 fn distinct_names(header: &[String], width: usize) -> Vec<String> {
     let written: HashSet<_> = header.iter().map(|cell| cell.trim().to_lowercase()).collect();
-    let mut taken = HashSet::new();
+    let (mut taken, mut repeats) = (HashSet::new(), HashMap::new());
     let name_of = |column: usize| {
         let cell = header.get(column).map(|cell| cell.trim()).filter(|cell| !cell.is_empty());
         let base = cell.map_or_else(|| format!("column_{}", column + 1), String::from);
         // A made-up name must not take one that a later column has in writing.
-        let name = names::unused(&base, |name| {
-            let lower = name.to_lowercase();
-            taken.contains(&lower) || (Some(name) != cell && written.contains(&lower))
+        let is_free = |name: &String| {
+            !taken.contains(&name.to_lowercase())
+                && (Some(name.as_str()) == cell || !written.contains(&name.to_lowercase()))
+        };
+        let repeats = repeats.entry(base.to_lowercase()).or_insert(1_usize);
+        let numbered = std::iter::from_fn(|| {
+            *repeats += 1;
+            Some(format!("{base}_{repeats}"))
         });
+        let name =
+            std::iter::once(base.clone()).chain(numbered).find(is_free).expect("the numbers never end");
         taken.insert(name.to_lowercase());
         name
     };

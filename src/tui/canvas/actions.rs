@@ -5,7 +5,9 @@ use crate::{
     model::{Node, NodeKind, Role},
     tui::{
         context::{Context, Effect},
-        dialogs::{collection, data, execute, nodes, persistence, reports, schema, system, transform},
+        dialogs::{
+            collection, data, execute, nodes, persistence, properties, reports, schema, system, transform,
+        },
         kit::{
             picker::{self, Item, Picker},
             screen::{Action, Layer, require},
@@ -100,7 +102,7 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     .menu()
     .when(|canvas, context| canvas.is(NodeKind::Schema) && !is_entity(canvas, context)),
     Action::new(&["e"], "Edit properties", |canvas: &mut Canvas, context| {
-        collection::properties(&canvas.name(), context)
+        properties::open(&canvas.name(), context)
     })
     .footer("properties")
     .menu()

@@ -6,6 +6,7 @@ pub mod data;
 pub mod execute;
 pub mod nodes;
 pub mod persistence;
+pub mod properties;
 pub mod reports;
 pub mod schema;
 pub mod system;
