@@ -175,6 +175,7 @@ mod tests {
         assert_eq!(read("03/04/2024", Type::Date, Some(DAY_FIRST)).as_deref(), Ok("2024-04-03"));
         assert_eq!(read("3/4/24", Type::Date, Some("%m/%d/%y")).as_deref(), Ok("2024-03-04"));
         assert!(read("03/04/2024", Type::Date, None).is_err_and(|why| why.contains(DAY_FIRST)));
+        assert!(read("01.03.26", Type::Date, Some("%d.%m.%Y")).is_err());
         assert!(read("2023-02-29", Type::Date, None).is_err());
         assert!(read("2024-03-25 10:00", Type::Date, None).is_err());
     }

@@ -9,6 +9,8 @@ use jiff::{
     tz::TimeZone,
 };
 
+use super::Type;
+
 pub const SECOND: i64 = 1_000_000;
 pub const DAY: i64 = 86_400 * SECOND;
 const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
@@ -65,7 +67,10 @@ impl Written {
             Some(instant) => (instant.as_microsecond(), Some(0)),
             None => {
                 let zone = parts.iana_time_zone().map(TimeZone::get).transpose().ok()?;
-                let civil = parts.to_datetime().ok().filter(|at| at.nanosecond() == 0)?;
+                // `%Y` would take the 26 of `01.03.26` for the year 26.
+                let in_full =
+                    |at: &DateTime| at.year() >= 1000 || text.contains(&format!("{:04}", at.year()));
+                let civil = parts.to_datetime().ok().filter(|at| at.nanosecond() == 0 && in_full(at))?;
                 let in_zone = zone.and_then(|zone| Some(zone.to_offset(zone.to_timestamp(civil).ok()?)));
                 (from_civil(civil), parts.offset().or(in_zone).map(|offset| offset.seconds().into()))
             }
@@ -185,6 +190,15 @@ impl Scan<'_> {
             _ => return None,
         };
         (hours < 24 && minutes < 60).then_some(sign * (hours * 3600 + minutes * 60))
+    }
+}
+
+/// The type of a date in quotes.
+pub fn type_of(text: &str) -> Type {
+    if Written::read(text.trim()).is_some_and(|written| written.time.is_none()) {
+        Type::Date
+    } else {
+        Type::DateTime
     }
 }
 

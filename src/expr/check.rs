@@ -8,7 +8,7 @@ use super::{
     operators::Operator,
     syntax::{Name, Shape, Tree},
 };
-use crate::data::{Column, Field, State, Type, Value, convert, number, spelling::Spelling, words};
+use crate::data::{Column, Field, State, Type, Value, convert, number, time, words};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -143,10 +143,7 @@ fn shared_type(plans: &[Plan], trees: &[&Tree]) -> Result<Type, Mistake> {
     let mut shared = Type::Null;
     for (plan, tree) in plans.iter().zip(trees) {
         let ty = match &tree.shape {
-            Shape::Text(text) if has_time && Spelling::default().read(text, &Type::Date).is_ok() => {
-                &Type::Date
-            }
-            Shape::Text(_) if has_time => &Type::DateTime,
+            Shape::Text(text) if has_time => &time::type_of(text),
             _ => &plan.ty,
         };
         let clash = || Mistake::new(tree.span.clone(), format!("expected {shared}, but this is {ty}"));
@@ -275,7 +272,10 @@ impl Checker<'_> {
         let mut args = Vec::new();
         for (position, tree) in trees.iter().enumerate() {
             let (param, mut plan) = (function.param(position), self.check(tree)?);
-            if let Some(ty) = param.accepts.conversion(&plan.ty, matches!(tree.shape, Shape::Text(_))) {
+            if let Some(ty) = param
+                .accepts
+                .conversion(&plan.ty, if let Shape::Text(text) = &tree.shape { Some(text) } else { None })
+            {
                 plan = converted(plan, tree, &ty)?;
             }
             let refusal = match plan.value() {

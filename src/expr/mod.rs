@@ -9,6 +9,7 @@ pub mod syntax;
 use std::{ops::Range, sync::Arc};
 
 pub use eval::{Origin, Outcome};
+pub use operators::Operator;
 
 use crate::data::{Column, Field, State, Type, Value};
 

@@ -95,10 +95,10 @@ impl Script {
         read.filter_map(|(name, _)| Field::position(&self.inputs, name).ok()).collect()
     }
 
-    /// The fields that `+` or a template joins into a target. Both skip a null without a word.
+    /// The fields that `+`, a template or `concat` joins into a target. All three skip a null without a word.
     fn joined_into(&self, outline: &source::Outline, target: &str) -> Vec<usize> {
         let joins = |span: &Range<usize>| {
-            self.text[span.clone()].contains('+') || self.text[span.clone()].contains("${")
+            ["+", "${", "concat("].iter().any(|join| self.text[span.clone()].contains(join))
         };
         outline.value_of(target).filter(joins).map(|span| self.needed_in(outline, span)).unwrap_or_default()
     }
@@ -161,6 +161,11 @@ struct Runaways {
 /// After so long, a script that loops on every row is not tried on the rest of the file.
 const PATIENCE: Duration = Duration::from_secs(4);
 
+/// Whether a cell, or any member of it, is absent.
+fn has_gap(column: &Column, row: usize) -> bool {
+    !column.state(row).is_provided() || column.members().iter().any(|member| has_gap(member, row))
+}
+
 type Failure = (String, String);
 
 impl Runner {
@@ -176,7 +181,7 @@ impl Runner {
         }
         for row in (0..input.rows).filter(|&row| wanted[row]).take_while(|_| !cancel.is_cancelled()) {
             let before = made_from.len();
-            let gap = self.reads.iter().any(|&at| !input.columns[at].state(row).is_provided());
+            let gap = self.reads.iter().any(|&at| has_gap(&input.columns[at], row));
             let outcome = self.call(input, row).and_then(|results| {
                 results.into_iter().try_for_each(|result| {
                     self.push(result, gap, made_from.len(), &mut columns)?;
@@ -204,7 +209,8 @@ impl Runner {
         for (column, joined) in columns.iter_mut().zip(&self.joined) {
             let lacks = |&at: &usize| input.columns[at].state(row) != State::Full;
             if joined.iter().any(lacks) && column.len() > made && column.state(made).has_value() {
-                column.set_state(made, State::Partial);
+                let nothing_read = joined.iter().all(|&at| !input.columns[at].state(row).is_provided());
+                column.set_state(made, if nothing_read { State::Absent } else { State::Partial });
             }
         }
     }
@@ -287,7 +293,7 @@ impl Runner {
                 column.resize(row, State::Absent);
             }
             if !(gap && value.is_unit()) {
-                values::push(value, column, 0).map_err(|why| (key.to_string(), why))?;
+                values::push(value, column, gap, 0).map_err(|why| (key.to_string(), why))?;
                 if column.state(row).has_value() && self.sandbox.is_partial(value) {
                     column.set_state(row, State::Partial);
                 }

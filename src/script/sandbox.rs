@@ -3,6 +3,7 @@
 use std::{any::TypeId, cell::RefCell, cmp::Ordering, rc::Rc};
 
 use rhai::{Dynamic, Engine, EvalAltResult, ImmutableString};
+use rust_decimal::Decimal;
 
 use super::{
     values::{self, Moment},
@@ -11,7 +12,7 @@ use super::{
 use crate::{
     data::{Column, Type, Value, convert, limits, spelling::Spelling},
     expr::{
-        Origin,
+        Operator, Origin,
         functions::{self, Body, Call, Function},
     },
     parallel::Cancel,
@@ -72,6 +73,7 @@ impl Sandbox {
         engine.on_print(log(shared.clone())).on_debug(move |line, _, _| debug(line));
         engine.register_fn(super::source::COPY, |value: Dynamic| value.flatten());
         register_moments(&mut engine);
+        register_mixed_numbers(&mut engine);
         for function in functions::all().filter(|function| !matches!(function.body, Body::Try)) {
             for count in function.arity().take_while(|count| *count <= MOST_ARGUMENTS) {
                 let exact = OVERRIDDEN.contains(&function.name).then(TypeId::of::<ImmutableString>);
@@ -131,14 +133,20 @@ impl Shared {
             return Ok(args.iter().find(|arg| !arg.is_unit()).map_or(Dynamic::UNIT, |arg| (**arg).clone()));
         }
         let skips = matches!(function.body, Body::Joins(_)) && args.iter().any(|arg| arg.is_unit());
-        if skips && args.iter().all(|arg| arg.is_unit()) {
+        // A script's separators cannot be told from its fields, except by having no letter or digit.
+        let is_separator = |arg: &Dynamic| {
+            arg.is_char()
+                || arg.as_immutable_string_ref().is_ok_and(|text| !text.contains(char::is_alphanumeric))
+        };
+        if skips && args.iter().all(|arg| arg.is_unit() || is_separator(arg)) {
             return Ok(Dynamic::UNIT);
         }
         let mut held = Vec::with_capacity(args.len());
         for (position, arg) in args.iter().enumerate() {
             let (param, mut arg) = (function.param(position), values::hold(arg)?);
             let ty = arg.value().ty();
-            if let Some(to) = param.accepts.conversion(&ty, true).filter(|to| *to != ty) {
+            let text = if let Value::Text(text) = arg.value() { Some(text) } else { None };
+            if let Some(to) = param.accepts.conversion(&ty, text).filter(|to| *to != ty) {
                 let mut converted = Column::new(&to);
                 convert::push(arg.value(), &mut converted)?;
                 arg = values::Held::Column(converted);
@@ -169,22 +177,45 @@ impl Shared {
     }
 }
 
+type Test = fn(Ordering) -> bool;
+const COMPARISONS: [(&str, Test); 6] = [
+    ("==", Ordering::is_eq),
+    ("!=", Ordering::is_ne),
+    ("<", Ordering::is_lt),
+    ("<=", Ordering::is_le),
+    (">", Ordering::is_gt),
+    (">=", Ordering::is_ge),
+];
+
+/// In rhai `1.25` is a float, and has no operators with a decimal. Here it stands for its digits.
+fn register_mixed_numbers(engine: &mut Engine) {
+    type Outcome<T> = Result<T, Box<EvalAltResult>>;
+    let exact = |float: f64| -> Outcome<Value<'static>> {
+        Ok(convert::scalar(Value::finite(float)?, &Type::Decimal)?)
+    };
+    for symbol in ["+", "-", "*", "/", "%"] {
+        let calculate =
+            move |a, b| -> Outcome<Dynamic> { Ok(values::to_dynamic(Operator::of(symbol).calculate(a, b)?)) };
+        engine.register_fn(symbol, move |a: Decimal, b: f64| calculate(Value::Decimal(a), exact(b)?));
+        engine.register_fn(symbol, move |a: f64, b: Decimal| calculate(exact(a)?, Value::Decimal(b)));
+    }
+    for (symbol, test) in COMPARISONS {
+        engine.register_fn(symbol, move |a: Decimal, b: f64| {
+            Value::Decimal(a).compare(Value::Double(b)).is_some_and(test)
+        });
+        engine.register_fn(symbol, move |a: f64, b: Decimal| {
+            Value::Double(a).compare(Value::Decimal(b)).is_some_and(test)
+        });
+    }
+}
+
 /// Dates print and compare as they do in expressions, where text beside a date is a date.
 fn register_moments(engine: &mut Engine) {
-    type Test = fn(Ordering) -> bool;
     engine.register_type_with_name::<Moment>("date");
     for name in ["to_string", "to_debug"] {
         engine.register_fn(name, |moment: &mut Moment| moment.0.to_string());
     }
-    let tests: [(&str, Test); 6] = [
-        ("==", Ordering::is_eq),
-        ("!=", Ordering::is_ne),
-        ("<", Ordering::is_lt),
-        ("<=", Ordering::is_le),
-        (">", Ordering::is_gt),
-        (">=", Ordering::is_ge),
-    ];
-    for (symbol, test) in tests {
+    for (symbol, test) in COMPARISONS {
         let holds = move |a: Value<'_>, b: Value<'_>| a.compare(b).is_some_and(test);
         let read = |text: &str| -> Result<Value<'static>, Box<EvalAltResult>> {
             Ok(Spelling::default()

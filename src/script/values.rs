@@ -74,7 +74,7 @@ pub fn hold(dynamic: &Dynamic) -> Result<Held, String> {
         |items: &Array| items.iter().try_fold(Type::Null, |shared, item| shared.common(&item_type(item)?));
     let list = dynamic.as_array_ref().ok().map(|items| Type::list(shared(&items).unwrap_or(Type::Json)));
     let mut column = Column::new(&list.unwrap_or(Type::Json));
-    push(dynamic, &mut column, 0).map(|()| Held::Column(column))
+    push(dynamic, &mut column, false, 0).map(|()| Held::Column(column))
 }
 
 /// None for an array or a map.
@@ -96,8 +96,9 @@ fn scalar(dynamic: &Dynamic) -> Option<Result<Held, String>> {
     }
 }
 
-/// Adds a script's value to a column of any type, or nothing if it doesn't fit.
-pub fn push(dynamic: &Dynamic, column: &mut Column, depth: usize) -> Result<(), String> {
+/// Adds a script's value to a column of any type, or nothing if it doesn't fit. With a `gap` in the
+/// input, a member that is `()` is absent and not null.
+pub fn push(dynamic: &Dynamic, column: &mut Column, gap: bool, depth: usize) -> Result<(), String> {
     if depth > limits::NESTING {
         return Err(format!("the value nests more than {} deep", limits::NESTING));
     }
@@ -106,12 +107,11 @@ pub fn push(dynamic: &Dynamic, column: &mut Column, depth: usize) -> Result<(), 
     }
     let (items, members) = (dynamic.read_lock::<Array>(), dynamic.read_lock::<Map>());
     match (column.ty().clone(), items, members) {
-        (Type::List(_), Some(items), _) => {
-            column.push_nested(|into| items.iter().try_for_each(|item| push(item, &mut into[0], depth + 1)))
-        }
+        (Type::List(_), Some(items), _) => column
+            .push_nested(|into| items.iter().try_for_each(|item| push(item, &mut into[0], gap, depth + 1))),
         (Type::Object(fields), _, Some(members)) => column.push_nested(|into| {
-            members.iter().try_for_each(|(key, value)| {
-                push(value, &mut into[Field::position(&fields, key)?], depth + 1)
+            members.iter().filter(|(_, value)| !(gap && value.is_unit())).try_for_each(|(key, value)| {
+                push(value, &mut into[Field::position(&fields, key)?], gap, depth + 1)
             })
         }),
         (Type::Json | Type::String, items, members) => {
@@ -120,7 +120,7 @@ pub fn push(dynamic: &Dynamic, column: &mut Column, depth: usize) -> Result<(), 
                 .iter()
                 .flat_map(|items| items.iter())
                 .chain(members.iter().flat_map(|members| members.values()));
-            values.into_iter().try_for_each(|value| push(value, &mut parts, depth + 1))?;
+            values.into_iter().try_for_each(|value| push(value, &mut parts, gap, depth + 1))?;
             let mut keys = members.iter().flat_map(|members| members.keys());
             column.push_text_with(|out| {
                 json::print_all(

@@ -98,6 +98,11 @@ fn the_header_is_told_from_titles_and_from_data() {
         ("Report\nname,city\nAnn,Oslo\n", "name,city Ann,Oslo"),
         ("name,,\nAnn,5,6\nBob,7,8\n", "name,column_2,column_3 Ann,5,6 Bob,7,8"),
         ("country,2019,2020\nChad,5,6\nPeru,7,8\n", "country,2019,2020 Chad,5,6 Peru,7,8"),
+        (
+            "name,city\nAnn Lee,Oslo\n\nBob Brown,\nMary Jane Roy\n",
+            "name,city Ann Lee,Oslo Bob Brown, Mary Jane Roy,",
+        ),
+        ("1,Ann,NA\n2,Bob,3\n3,Cy,4\n", "column_1,column_2,column_3 1,Ann, 2,Bob,3 3,Cy,4"),
         ("a@x.example\nb@x.example\n", "column_1 a@x.example b@x.example"),
         ("version,a;b\n1.10,x\n1.1,y\n", "version,a;b 1.10,x 1.1,y"),
         ("a;b\n1.230;1,234\n2.345;5,678\n", r#"a,b 1.230,"1,234" 2.345,"5,678""#),

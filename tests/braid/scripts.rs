@@ -46,6 +46,28 @@ fn an_absent_field_leaves_the_stored_value_and_a_null_withdraws_it() {
 }
 
 #[test]
+fn a_script_gives_what_the_same_projection_would() {
+    let common = "system.Files = { kind = 'folder', root = '.' }
+collection.A = { system = 'Files', path = 'A', source = 'Row' }
+source.Row.fields = { key = 'string', a = 'string', b = 'string', p = 'decimal', o = { fields = { x = 'string', y = 'int' } } }
+entity.T.fields = { both = 'string', x = 'string', taxed = 'decimal', cheap = 'boolean' }
+[transform.In]\nfrom = 'Row'\nto = 'T'\n";
+    let projection = r#"map = { id = "key", both = "concat(a, ' ', b)", x = "o.x", taxed = "p * 1.25", cheap = "p < 19.99" }"#;
+    let script = r#"script = 'fn transform(row) { #{ id: row.key, both: concat(row.a, " ", row.b), x: row.o.x, taxed: row.p * 1.25, cheap: row.p < 19.99 } }'"#;
+    let rows = [
+        r#"{"key":"k","a":"A","b":"B","p":1,"o":{"x":"X","y":1}}"#,
+        r#"{"key":"k","a":"A","b":"B","p":1,"o":{"y":2}}"#,
+        r#"{"key":"k","p":0.10,"o":{}}"#,
+        r#"{"key":"l","a":null,"b":null,"p":20,"o":{"x":null,"y":1}}"#,
+    ];
+    for transform in [projection, script] {
+        let scratch = Scratch::with(&format!("{common}{transform}"));
+        scratch.write("A/1.jsonl", rows.join("\n")).ok(&["run", "A"]);
+        assert_eq!(scratch.rows("T", &[]), "k,A B,X,0.1250,true | l,,,25.00,false", "{transform}");
+    }
+}
+
+#[test]
 fn mistakes_that_show_in_the_text_are_refused_when_it_is_applied() {
     for (body, why) in [
         ("#{ id: row.kye }", "no such field `kye`; did you mean `key`?"),

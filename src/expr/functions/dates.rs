@@ -132,7 +132,7 @@ pub const FUNCTIONS: &[Function] = &[
         params: &[TIME, ZONE],
         returns: INT,
         doc: "The day of the month.",
-        examples: &[("day('2026-03-09')", "9")],
+        examples: &[("day('2026-03-09')", "9"), ("day('2026-03-01', 'America/New_York')", "1")],
         body: Body::Strict(|args, call| wall(args, call, 1).map(|at| Value::Int(at.day().into()))),
     },
     Function {
@@ -174,7 +174,7 @@ pub const FUNCTIONS: &[Function] = &[
         params: &[TIME, COUNT],
         returns: Returns::Same,
         doc: "Moves a date or an instant by whole days.",
-        examples: &[("addDays(toDate('2026-03-01'), -1)", r#""2026-02-28""#)],
+        examples: &[("addDays('2026-03-01', -1)", r#""2026-02-28""#)],
         body: Body::Strict(|args, _| like(args.get(0), moved(args, DAY)?)),
     },
     Function {

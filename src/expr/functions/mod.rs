@@ -127,15 +127,16 @@ impl Accepts {
         }
     }
 
-    /// The type that an argument of type `ty` is converted to first, if any.
-    pub fn conversion(self, ty: &Type, is_literal: bool) -> Option<Type> {
+    /// The type that an argument of type `ty` is converted to first, if any. `literal` is its
+    /// text, where that can stand for a date.
+    pub fn conversion(self, ty: &Type, literal: Option<&str>) -> Option<Type> {
         match (self, ty) {
             (Self::Printed, _) | (Self::Text | Self::Pattern | Self::Zone, Type::Json) => Some(Type::String),
             (Self::Json, ty) if ty.is_nested() => Some(Type::Json),
             (Self::Int, Type::Json) => Some(Type::Int),
             (Self::Number, Type::Json) => Some(Type::Decimal),
             (Self::Time, Type::Json) => Some(Type::DateTime),
-            (Self::Time, Type::String) if is_literal => Some(Type::DateTime),
+            (Self::Time, Type::String) => literal.map(time::type_of),
             (Self::List, Type::Json) => Some(Type::list(Type::Json)),
             (Self::Numbers, Type::Json) => Some(Type::list(Type::Decimal)),
             _ => None,

@@ -188,7 +188,9 @@ impl Sample {
             self.cells.row(row).enumerate().map(|(column, cell)| {
                 (cell.trim(), kind(&self.evidence(column, below.clone()).verdict(None).0))
             });
-        let typed: Vec<_> = kinds.filter(|(_, kind)| kind.0 || kind.1).collect();
+        let typed: Vec<_> = kinds
+            .filter(|(cell, kind)| (kind.0 || kind.1) && !spelling::is_missing(cell) && *cell != "\\N")
+            .collect();
         let is_year = |cell: &str| cell.parse().is_ok_and(|year: u32| (1800..2200).contains(&year));
         let is_address = |cell: &str| {
             !cell.contains(' ')

@@ -155,6 +155,13 @@ impl Dialect {
     }
 }
 
+fn is_sentence(text: &str) -> bool {
+    let words = text.split_whitespace().count();
+    words >= 5
+        || (words >= 2 && text.contains(':'))
+        || (words >= 3 && text.contains(|c: char| c.is_ascii_digit()))
+}
+
 impl Layout {
     pub fn cut(&self, text: &mut Text, bytes: usize) -> Result<Option<Chunk>> {
         text.cut(bytes, |text, window, last| match (self.dialect.last_row_end(window), last) {
@@ -192,11 +199,12 @@ impl Layout {
         (spans, cells)
     }
 
-    /// Notes close a file, below a blank line, each as one cell of several words.
+    /// Notes close a file, below a blank line, each as a sentence with no delimiter in it. Whatever
+    /// could be a short row is left to be one.
     fn rows_before_notes(&self, text: &str, spans: &[Range<usize>], cells: &Cells) -> usize {
-        let is_fence = |row: usize| cells.width(row) == 1 && cells.get(row, 0).trim() == "```";
-        let is_note = |row: &usize| cells.width(*row) == 1 && cells.get(*row, 0).trim().contains(' ');
-        let rows = cells.len() - usize::from(cells.len().checked_sub(1).is_some_and(is_fence));
+        let alone = |row: usize| (cells.row(row).len() == 1).then(|| cells.get(row, 0).trim());
+        let is_note = |row: &usize| alone(*row).is_some_and(is_sentence);
+        let rows = cells.len() - usize::from(cells.len().checked_sub(1).and_then(alone) == Some("```"));
         let after_a_gap = |&row: &usize| line_breaks(&text[spans[row - 1].end..spans[row].start]) > 1;
         (1..rows).rev().take(10).take_while(is_note).filter(after_a_gap).last().unwrap_or(rows)
     }
