@@ -117,7 +117,8 @@ impl Workspace {
         if malformed {
             return Err(Error::input(unreadable).caused_by("it is not UTF-8 text").hint("save it as UTF-8"));
         }
-        let mut given = file::parse(&text).map_err(|why| {
+        // A script must not count as changed because an editor changed its line ends.
+        let mut given = file::parse(&text.replace("\r\n", "\n")).map_err(|why| {
             Error::definition(format!("{} is not a valid pipeline file", path.display())).caused_by(why)
         })?;
         let folder = path.parent().unwrap_or(path);

@@ -20,6 +20,14 @@ fn applying_a_dump_changes_nothing_wherever_it_is_kept() {
 }
 
 #[test]
+fn line_ends_are_not_part_of_a_script() {
+    let scripted = "transform.S = { from = 'Row', to = 'T', script = '''\nfn transform(row) {\n#{ id: row.key }\n}\n''' }\n";
+    let scratch = loaded();
+    assert!(scratch.apply(scripted).contains("`S`"));
+    assert_eq!(scratch.apply(&scripted.replace('\n', "\r\n")), "");
+}
+
+#[test]
 fn an_invalid_file_is_refused_whole_with_the_cause_and_creates_no_workspace() {
     for (from, to, why) in [
         ("path = \"A\"", "pth = \"A\"", "no such key `pth`; did you mean `path`?"),
