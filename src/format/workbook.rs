@@ -78,11 +78,25 @@ fn convert(mut file: File, kind: Kind, options: &Options) -> Result<Unpacked> {
     };
     let mut table = Table::new()?;
     let mut name = String::new();
-    for sheet in candidates {
+    let mut candidates = candidates.into_iter();
+    for sheet in candidates.by_ref() {
         name.clone_from(&sheet.name);
         copy_sheet(&mut workbook, &name, &mut table)?;
         if table.row.is_some() {
             break;
+        }
+    }
+    // One column may be a list or a cover note. With a table behind it, only the user knows which.
+    if !table.has_columns {
+        for sheet in candidates {
+            let mut later = Table::new()?;
+            copy_sheet(&mut workbook, &sheet.name, &mut later)?;
+            if later.has_columns {
+                let doubt = format!("sheet `{name}` may be only a cover for the table on `{}`", sheet.name);
+                return Err(
+                    Error::input(doubt).hint("name the one to read with `sheet`, or --sheet on import")
+                );
+            }
         }
     }
     Ok(Unpacked {
@@ -117,6 +131,8 @@ struct Table {
     /// The row in hand, and how many of its cells have been written.
     row: Option<u32>,
     cells: u32,
+    /// Whether any row has more than one value.
+    has_columns: bool,
 }
 
 impl Table {
@@ -125,7 +141,7 @@ impl Table {
             .flexible(true)
             .buffer_capacity(256 << 10)
             .from_writer(tempfile::tempfile().map_err(unreadable)?);
-        Ok(Self { out, width: 0, row: None, cells: 0 })
+        Ok(Self { out, width: 0, row: None, cells: 0, has_columns: false })
     }
 
     fn put(&mut self, (row, column): (u32, u32), value: &Data) -> Result<()> {
@@ -140,6 +156,7 @@ impl Table {
         }
         (self.row.unwrap_or(0)..row).try_for_each(|_| self.end_row())?;
         (self.cells..column).try_for_each(|_| self.out.write_field("")).map_err(unreadable)?;
+        self.has_columns |= self.row == Some(row);
         (self.row, self.cells) = (Some(row), column + 1);
         self.out.write_field(shown(value).as_bytes()).map_err(unreadable)
     }

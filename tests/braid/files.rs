@@ -182,6 +182,22 @@ fn an_archive_that_is_cut_short_unclear_or_endless_fails_with_the_cause() {
 }
 
 #[test]
+fn a_cover_sheet_is_not_taken_for_the_data() -> Result<(), rust_xlsxwriter::XlsxError> {
+    let (mut workbook, scratch) = (rust_xlsxwriter::Workbook::new(), Scratch::new());
+    workbook.add_worksheet().set_name("Notes")?.write_column(0, 0, ["id", "a"])?;
+    scratch.write("list.xlsx", workbook.save_to_buffer()?).ok(&["import", "list.xlsx", "--entity", "List"]);
+    workbook.add_worksheet().set_name("Data")?.write_row_matrix(0, 0, [["id", "x"], ["k", "1"]])?;
+    scratch.write("in.xlsx", workbook.save_to_buffer()?);
+    scratch.refuses(
+        &["import", "in.xlsx", "--entity", "T"],
+        "`Notes` may be only a cover for the table on `Data`",
+    );
+    scratch.ok(&["import", "in.xlsx", "--entity", "T", "--sheet", "Data"]);
+    assert_eq!([scratch.rows("List", &[]), scratch.rows("T", &[])], ["a", "k,1"]);
+    Ok(())
+}
+
+#[test]
 fn a_sheet_reads_as_it_is_shown_with_its_own_row_numbers() -> Result<(), rust_xlsxwriter::XlsxError> {
     use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
     let (mut workbook, day) = (Workbook::new(), Format::new().set_num_format("d/m/yy"));
