@@ -130,7 +130,7 @@ pub struct Query {
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
     pub filter: Option<String>,
     /// The fields to show after the id, such as phone,address.city,meta.updated
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    #[arg(long, value_name = "A,B")]
     pub include: Vec<String>,
     #[arg(long, value_name = "FIELD")]
     pub order_by: Option<String>,

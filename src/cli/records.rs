@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     data::{Error, Kind, Result, words},
+    model::names,
     parallel::Cancel,
     query::{
         Query, Reading, Table,
@@ -18,8 +19,7 @@ use crate::{
 };
 
 pub fn query(workspace: &Workspace, args: args::Query, out: &mut Output) -> Result<Status> {
-    let include =
-        args.include.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect();
+    let include = args.include.iter().flat_map(|text| names::listed(text)).collect();
     let query = Query {
         filter: args.filter,
         include,

@@ -317,6 +317,11 @@ impl Column {
             }
     }
 
+    /// Whether any cell is other than absent.
+    pub fn is_provided(&self) -> bool {
+        self.states.iter().any(|state| state.is_provided())
+    }
+
     /// Adds all the cells of a column of the same type.
     pub fn extend(&mut self, from: &Column) {
         match (&mut self.values, &from.values) {

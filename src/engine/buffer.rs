@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::{flow::Arrival, plan::Target};
 use crate::{
-    data::{Column, Pick, Result, State, Type, sort_texts},
+    data::{Column, Pick, Result, Type, sort_texts},
     fold::{self, Contribution, Standing},
     model::{META_CREATED, META_UPDATED},
     store::{
@@ -85,7 +85,7 @@ impl<'a> Buffer<'a> {
         lines: &[u64],
         unbroken: bool,
     ) {
-        let live: Vec<u32> = (0..).zip(&batch.live).filter(|(_, live)| **live).map(|(row, _)| row).collect();
+        let live = batch.live_rows();
         if live.is_empty() {
             return;
         }
@@ -104,11 +104,11 @@ impl<'a> Buffer<'a> {
             origin(&|at| lines[at].wrapping_sub(numbers[at])),
             origin(&|_| route as u64),
         ];
-        let provided = |column: &Arc<Column>| column.states().iter().any(|state| *state != State::Absent);
+
         let columns = origins
             .into_iter()
             .chain(batch.columns[1..].iter().cloned())
-            .map(|column| Some(column).filter(provided).map(kept));
+            .map(|column| Some(column).filter(|column| column.is_provided()).map(kept));
         let rows = Rows { ids: kept(batch.columns[0].clone()), columns: columns.collect() };
         let source = self.batches.len();
         self.picks.extend(

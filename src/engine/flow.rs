@@ -30,6 +30,10 @@ impl Batch {
             live: vec![true; rows],
         }
     }
+
+    pub fn live_rows(&self) -> Vec<u32> {
+        (0..).zip(&self.live).filter(|(_, live)| **live).map(|(row, _)| row).collect()
+    }
 }
 
 /// Where a source row failed, and why.

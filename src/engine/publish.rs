@@ -151,9 +151,7 @@ impl Publisher<'_> {
             return changed(format!("collection `{}` was deleted", run.name));
         }
         for (name, destination) in self.plan.entities.keys().zip(self.destinations) {
-            let Some((present_name, numbers)) =
-                now.entities.iter().find(|(_, numbers)| numbers.number == destination.number)
-            else {
+            let Some((present_name, numbers)) = now.entity_numbered(destination.number) else {
                 return changed(format!("entity `{name}` was deleted"));
             };
             let before = self.catalog.entity_numbers(name)?;

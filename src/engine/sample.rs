@@ -58,12 +58,7 @@ impl Sample {
                 rows.truncate(ROWS);
                 let decoder = Decoder::new(reader.layout.clone(), &fields, fields.clone(), &inlet.options);
                 let decoded = decoder.decode(&rows);
-                if !decoded.unknown.is_empty()
-                    && decoded
-                        .columns
-                        .iter()
-                        .all(|column| column.states().iter().all(|state| !state.is_provided()))
-                {
+                if !decoded.unknown.is_empty() && decoded.columns.iter().all(|column| !column.is_provided()) {
                     return Err(Error::input(format!(
                         "it has {}, and none of the fields of `{source}`",
                         words::some_of(&decoded.unknown)
@@ -130,22 +125,19 @@ impl Sample {
         Origin { collection: &self.names[0], first_name: &self.names[1], path: &self.path, rows }
     }
 
-    fn live(&self) -> Vec<u32> {
-        (0..).zip(&self.batch.live).filter(|(_, live)| **live).map(|(row, _)| row).collect()
-    }
-
     pub fn rows(&self) -> usize {
-        self.live().len()
+        self.batch.live_rows().len()
     }
 
     /// What became of one row of an earlier sample: the rows made from it, or why it was rejected.
     pub fn made_from(&self, earlier: &Self, row: usize) -> Result<Table, String> {
-        let source = earlier.live().get(row).map(|&row| earlier.batch.sources[row as usize]);
+        let source = earlier.batch.live_rows().get(row).map(|&row| earlier.batch.sources[row as usize]);
         match source.and_then(|source| self.refusals[source as usize].as_ref()) {
             Some(refusal) => Err(explain(&refusal.field, &refusal.reason)),
             None => {
                 let made: Vec<u32> = self
-                    .live()
+                    .batch
+                    .live_rows()
                     .into_iter()
                     .filter(|&row| Some(self.batch.sources[row as usize]) == source)
                     .collect();
@@ -156,13 +148,17 @@ impl Sample {
 
     /// The rows that have come this far.
     pub fn table(&self) -> Table {
-        Table::new(self.fields.clone(), self.batch.columns.clone()).take(&self.live())
+        Table::new(self.fields.clone(), self.batch.columns.clone()).take(&self.batch.live_rows())
     }
 
     /// Has `evaluate` work on the rows of [`Sample::table`].
     pub fn with_input<T>(&self, evaluate: impl FnOnce(Input<'_>) -> T) -> T {
-        let numbers: Vec<u64> =
-            self.live().iter().map(|&row| self.numbers[self.batch.sources[row as usize] as usize]).collect();
+        let numbers: Vec<u64> = self
+            .batch
+            .live_rows()
+            .iter()
+            .map(|&row| self.numbers[self.batch.sources[row as usize] as usize])
+            .collect();
         evaluate(Input {
             columns: &self.table().columns,
             rows: numbers.len(),
@@ -171,7 +167,8 @@ impl Sample {
     }
 
     pub fn fates(&self) -> Vec<Fate> {
-        let arrived: Vec<u32> = self.live().iter().map(|&row| self.batch.sources[row as usize]).collect();
+        let arrived: Vec<u32> =
+            self.batch.live_rows().iter().map(|&row| self.batch.sources[row as usize]).collect();
         let fate = |(source, &line): (usize, &u64)| {
             let misread =
                 self.misread.iter().flat_map(|(_, faults)| faults).find(|fault| fault.row == source);

@@ -105,3 +105,8 @@ fn check_level(role: Role, fields: &[Field], path: &mut Vec<usize>) -> Result<()
     }
     Ok(())
 }
+
+/// The names in a list with commas between.
+pub fn listed(text: &str) -> impl Iterator<Item = String> {
+    text.split(',').map(|name| name.trim().to_owned()).filter(|name| !name.is_empty())
+}

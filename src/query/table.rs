@@ -39,8 +39,7 @@ impl Table {
 
     /// Without the columns that are absent throughout.
     pub fn provided(&self) -> Self {
-        let used =
-            |at: &usize| self.rows == 0 || self.columns[*at].states().iter().any(|state| state.is_provided());
+        let used = |at: &usize| self.rows == 0 || self.columns[*at].is_provided();
         let (fields, columns): (Vec<_>, Vec<_>) = (0..self.columns.len())
             .filter(used)
             .map(|at| (self.fields[at].clone(), self.columns[at].clone()))

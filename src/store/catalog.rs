@@ -50,6 +50,10 @@ impl Catalog {
         self.collections.iter().find(|(_, each)| **each == number).map(|(name, _)| name.as_str())
     }
 
+    pub fn entity_numbered(&self, number: u64) -> Option<(&String, &EntityNumbers)> {
+        self.entities.iter().find(|(_, numbers)| numbers.number == number)
+    }
+
     pub fn entity_numbers(&self, name: &str) -> Result<&EntityNumbers> {
         self.pipeline.entity(name)?;
         self.entities.get(name).ok_or_else(|| unnumbered(name))

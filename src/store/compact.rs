@@ -66,7 +66,7 @@ impl Transaction {
         let segments = listed(&self.0.open_table(SEGMENTS)?, entity)?;
         let (empty, kept): (Vec<_>, Vec<_>) =
             segments.into_iter().partition(|(_, info)| info.loads.iter().all(|load| gone.contains_key(load)));
-        empty.iter().try_for_each(|(number, _)| self.remove_segment(entity, *number).map(drop))?;
+        empty.iter().try_for_each(|(number, _)| self.remove_segment(entity, *number))?;
         gone.retain(|load, _| !kept.iter().any(|(_, info)| info.loads.contains(load)));
         for (load, collection) in gone {
             self.0.open_table(WITHDRAWN)?.remove((entity, load))?;
@@ -185,7 +185,7 @@ impl Store {
             if !numbers.iter().all(|number| still_listed.contains_key(number)) {
                 return transaction.sweep_segments(LEASE);
             }
-            numbers.iter().try_for_each(|number| transaction.remove_segment(entity, *number).map(drop))?;
+            numbers.iter().try_for_each(|number| transaction.remove_segment(entity, *number))?;
             transaction.list_segment(LEASE, entity, merged, &writer.info)?;
             transaction.release(entity)
         })?;
@@ -195,7 +195,7 @@ impl Store {
 
 /// The inputs' columns that the entity still has, in its present types, and its commit size.
 fn layout_of(catalog: &Catalog, entity: u64, inputs: &[(u64, Info)]) -> Option<(Layout, usize)> {
-    let (name, numbers) = catalog.entities.iter().find(|(_, numbers)| numbers.number == entity)?;
+    let (name, numbers) = catalog.entity_numbered(entity)?;
     let schema = catalog.pipeline.schemas.get(name)?;
     let stored: BTreeMap<_, _> = inputs.iter().flat_map(|(_, info)| info.layout.iter().cloned()).collect();
     let fields = schema

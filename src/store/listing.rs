@@ -172,10 +172,9 @@ impl Transaction {
         Ok(())
     }
 
-    /// False if it wasn't listed.
-    pub(super) fn remove_segment(&self, entity: u64, number: u64) -> Result<bool> {
-        let was_listed = self.0.open_table(SEGMENTS)?.remove((entity, number))?.is_some();
-        self.remove_pages(number).map(|()| was_listed)
+    pub(super) fn remove_segment(&self, entity: u64, number: u64) -> Result<()> {
+        self.0.open_table(SEGMENTS)?.remove((entity, number))?;
+        self.remove_pages(number)
     }
 
     fn remove_pages(&self, segment: u64) -> Result<()> {
@@ -191,7 +190,7 @@ impl Transaction {
 
     pub fn drop_entity(&self, entity: u64) -> Result<()> {
         let segments = listed(&self.0.open_table(SEGMENTS)?, entity)?;
-        segments.into_keys().try_for_each(|number| self.remove_segment(entity, number).map(drop))?;
+        segments.into_keys().try_for_each(|number| self.remove_segment(entity, number))?;
         Ok(self.0.open_table(WITHDRAWN)?.retain_in(under(entity), |_, _| false)?)
     }
 }

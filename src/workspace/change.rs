@@ -164,9 +164,9 @@ fn renumber(old: &Catalog, new: &mut Catalog) -> Result<()> {
 fn drop_unowned(transaction: &Transaction, old: &Catalog, new: &Catalog) -> Result<Vec<String>> {
     let mut losses = Vec::new();
     for (name, before) in &old.entities {
-        let after = new.entities.values().find(|after| after.number == before.number);
+        let after = new.entity_numbered(before.number);
         let segments = transaction.live_segments(before.number)?;
-        let Some(after) = after else {
+        let Some((_, after)) = after else {
             losses.extend((!segments.is_empty()).then(|| format!("the records of entity `{name}`")));
             transaction.drop_entity(before.number)?;
             continue;

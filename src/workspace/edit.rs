@@ -106,7 +106,7 @@ impl Workspace {
 
     /// The definitions as they would be after applying a file, whether or not they are valid.
     pub fn with_file(&self, path: &Path) -> Result<Pipeline> {
-        let mut pipeline = if self.exists() { self.catalog()?.pipeline } else { Pipeline::default() };
+        let mut pipeline = self.pipeline_or_empty()?;
         merge(&mut pipeline, &self.read_pipeline(path)?, false).map(|_| pipeline)
     }
 

@@ -43,7 +43,7 @@ impl Workspace {
             Ok(metadata) if metadata.len() == 0 => return Err(refuse("the file is empty")),
             Ok(_) => {}
         }
-        let mut pipeline = if self.exists() { self.catalog()?.pipeline } else { Pipeline::default() };
+        let mut pipeline = self.pipeline_or_empty()?;
         let name = self.place(&mut pipeline, &path, import);
         let collection = &pipeline.collections[&name];
         let inlet = self.inlet_of(&pipeline, &name, &name, collection)?;

@@ -73,6 +73,10 @@ impl Workspace {
         self.store.read()?.catalog()
     }
 
+    fn pipeline_or_empty(&self) -> Result<Pipeline> {
+        Ok(if self.exists() { self.catalog()?.pipeline } else { Pipeline::default() })
+    }
+
     pub fn connect(&self, system: &System) -> Result<Arc<dyn FileSystem>> {
         let connector = Connector::of(&system.kind).map_err(Error::definition)?;
         let mut settings = from_environment(&system.settings).map_err(Error::definition)?;

@@ -14,6 +14,7 @@ use ratatui::{
 use crate::{
     data::{self, Error, Result, words},
     expr::syntax,
+    model::names,
     parallel::Cancel,
     query::{
         self, Query, Table,
@@ -176,8 +177,7 @@ impl DataView {
     /// The query as it is typed, or which input is wrong and why.
     fn typed(&self) -> Result<Query, (usize, String)> {
         let [filter, include, order] = self.inputs.each_ref().map(LineInput::value);
-        let include: Vec<String> =
-            include.split(',').map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect();
+        let include: Vec<String> = names::listed(include).collect();
         let (order, descending) = match order.rsplit_once(' ').unwrap_or(("", order)) {
             (field, direction) if direction.eq_ignore_ascii_case("desc") => (field.trim(), true),
             (field, direction) if direction.eq_ignore_ascii_case("asc") => (field.trim(), false),

@@ -54,11 +54,17 @@ fn adopt(applied: Applied, done: String, context: &mut Context) {
 /// Saves from the present dialog, closes it, and selects the next thing to do.
 pub fn save(save: Save, context: &mut Context) {
     let is_new = save.original.is_none();
-    save_then(save, context, move |node, context| {
-        context.tell(Context::base(), move |canvas: &mut Canvas, context| {
-            if is_new { canvas.lead_on_from(&node, context) } else { canvas.show(&node, context) }
-        });
+    save_then(save, context, move |node, context| match is_new {
+        true => lead_on(node, context),
+        false => {
+            context.tell(Context::base(), move |canvas: &mut Canvas, context| canvas.show(&node, context))
+        }
     });
+}
+
+/// Selects the next thing to do after `node`.
+pub fn lead_on(node: Node, context: &mut Context) {
+    context.tell(Context::base(), move |canvas: &mut Canvas, context| canvas.lead_on_from(&node, context));
 }
 
 /// Where it cannot be saved, the dialog stays open and says why.

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use super::nodes;
 use crate::{
     data,
-    model::{Definition, Persistence, Schema},
+    model::{Definition, Persistence, Schema, names},
     tui::{
         context::Context,
         kit::form::{Field, Form},
@@ -20,10 +20,6 @@ const MODES: [(&str, &str); 2] = [
     ),
     ("Replace", "A record is its last row, whole. A change applies at once, with no re-run."),
 ];
-
-fn listed(names: &str) -> impl Iterator<Item = String> {
-    names.split(',').map(|name| name.trim().to_owned()).filter(|name| !name.is_empty())
-}
 
 pub fn open(name: &str, context: &mut Context) {
     let schema = context.pipeline().schemas[name].clone();
@@ -40,7 +36,7 @@ pub fn open(name: &str, context: &mut Context) {
         Field::text("include", "Merge include", &schema.merge_include.clone().unwrap_or_default().join(", "))
             .ghost("all fields")
             .hint("The only fields that later rows may change, with commas between. The others stay as the first row gave them.")
-            .check(move |text| listed(text).try_for_each(|name| data::Field::position(&known, &name).map(drop))),
+            .check(move |text| names::listed(text).try_for_each(|name| data::Field::position(&known, &name).map(drop))),
     ];
     let base = Save::over(context.pipeline(), name, Definition::Schema(schema.clone()));
     context.open(Form::new(
@@ -59,7 +55,7 @@ pub fn open(name: &str, context: &mut Context) {
                 // The form shows an empty list like no list, and leaving it alone must not change which it is.
                 merge_include: values
                     .optional("include")
-                    .map(|names| listed(&names).collect())
+                    .map(|text| names::listed(&text).collect())
                     .or(schema.merge_include.clone().filter(Vec::is_empty)),
                 ..schema.clone()
             };

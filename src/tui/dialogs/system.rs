@@ -6,7 +6,6 @@ use crate::{
     data::{Error, words},
     model::{Definition, NodeKind, Setting, System},
     tui::{
-        canvas::Canvas,
         context::{Context, Tone},
         kit::{
             form::{Field, Form, Step, Values},
@@ -114,9 +113,7 @@ fn save_and_test(save: Save, system: System, create: bool, context: &mut Context
     context.spawn(test, |outcome, context| match outcome {
         Ok(entries) => nodes::save_then(save, context, move |node, context| {
             context.say(Tone::Good, format!("Saved system {}. {}", node.name, passed(entries)));
-            context.tell(Context::base(), move |canvas: &mut Canvas, context| {
-                canvas.lead_on_from(&node, context)
-            });
+            nodes::lead_on(node, context);
         }),
         Err(error) => offer_ways_on(save, system, &error, context),
     });

@@ -1,7 +1,5 @@
 //! Rows and columns with a cursor. It draws only what is in view, from whatever part is at hand.
 
-use std::ops::Range;
-
 use ratatui::{
     Frame,
     layout::Rect,
@@ -24,8 +22,6 @@ pub struct Grid {
     left: usize,
     /// They only grow, so that scrolling doesn't make the columns jump.
     widths: Vec<usize>,
-    /// The rows that the last draw showed.
-    pub in_view: Range<usize>,
 }
 
 /// Some rows of `total`, from position `start`.
@@ -76,10 +72,10 @@ impl Grid {
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, part: Part<'_>, focused: bool) {
         let (table, width) = (part.table, usize::from(area.width));
         let Some(last) = table.columns.len().checked_sub(1) else { return };
-        self.in_view = self.rows.window(part.total, usize::from(area.height).saturating_sub(1));
+        let window = self.rows.window(part.total, usize::from(area.height).saturating_sub(1));
         self.column = self.column.min(last);
         self.widths.resize(last + 1, 0);
-        let (window, widths) = (self.in_view.clone(), &mut self.widths);
+        let widths = &mut self.widths;
         let cell = |row, column: usize| {
             part.locate(row).map_or(("…".into(), theme::DIM), |row| show(table.columns[column].get(row)))
         };
@@ -130,7 +126,7 @@ impl Grid {
                 (plain, false) => plain,
             })
         };
-        text::draw_lines(frame, area, std::iter::once(header).chain(self.in_view.clone().map(row)));
+        text::draw_lines(frame, area, std::iter::once(header).chain(window.map(row)));
         if columns.peek().is_some()
             || shown.last().is_some_and(|&(column, width)| width < self.widths[column])
         {

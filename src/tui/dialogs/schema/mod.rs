@@ -14,12 +14,11 @@ use crate::{
     engine,
     format::infer::Inferred,
     model::{
-        Definition, ID, META, Node, NodeKind, Role, Schema,
+        Definition, ID, META, NodeKind, Role, Schema,
         file::{self, Invalid},
     },
     parallel::Cancel,
     tui::{
-        canvas::Canvas,
         context::{Context, Slot, Tone},
         kit::{
             code::CodeInput,
@@ -260,15 +259,11 @@ impl SchemaDialog {
             return;
         };
         collection.source = Some(name);
-        let lead_on = |node: Node, context: &mut Context| {
-            context.tell(Context::base(), move |canvas: &mut Canvas, context| {
-                canvas.lead_on_from(&node, context)
-            })
-        };
+
         nodes::save_then(
             Save::over(context.pipeline(), key, Definition::Collection(collection)),
             context,
-            lead_on,
+            nodes::lead_on,
         );
     }
 
