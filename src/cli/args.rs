@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Arg, ArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::{
-    engine::{self, PATH},
+    engine, format,
     model::{Setting, Settings},
 };
 
@@ -46,15 +46,48 @@ pub enum Command {
         #[arg(long)]
         connect: bool,
     },
-    /// Infer a whole branch for one file, and run it
+    /// Infer a whole branch for a file, a folder or a glob, and run it
     Import(Import),
     /// Load the new and changed files of collections, in the order given
     Run(Run),
+    /// List the files of collections, and load none
+    Sync {
+        #[arg(value_name = "COLLECTION", required = true)]
+        collections: Vec<String>,
+    },
+    /// Add a collection's new columns to its source, and stop reporting its missing ones
+    Accept {
+        collection: String,
+        /// Say what would change, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Run every schedule that isn't paused, until stopped
+    Serve {
+        /// Answer /metrics and /health at this address, such as 127.0.0.1:9464
+        #[arg(long, value_name = "ADDRESS")]
+        listen: Option<String>,
+    },
+    /// Have schedules fire, in the studio as well as in `serve`
+    Start {
+        #[arg(value_name = "COLLECTION", required = true)]
+        collections: Vec<String>,
+    },
+    /// Keep schedules from firing
+    Pause {
+        #[arg(value_name = "COLLECTION", required = true)]
+        collections: Vec<String>,
+    },
+    /// Show each collection's state, and exit with 1 while any needs attention
+    Status,
     /// Print an entity's records, by id unless told otherwise
     Query(Query),
-    /// List past runs, or show one
+    /// List past runs, or show one with its files
     Runs {
         run: Option<u64>,
+        /// Only those of this collection
+        #[arg(long, value_name = "NAME", conflicts_with = "run")]
+        collection: Option<String>,
         /// Only the latest N
         #[arg(long, value_name = "N")]
         limit: Option<usize>,
@@ -91,7 +124,9 @@ pub struct Apply {
 
 #[derive(clap::Args)]
 pub struct Import {
-    pub file: PathBuf,
+    /// A file, a folder, or a glob in quotes
+    #[arg(value_name = "PATH", required = true)]
+    pub paths: Vec<PathBuf>,
     /// The entity to load, which is added if there is none
     #[arg(long, value_name = "NAME")]
     pub entity: String,
@@ -118,6 +153,9 @@ pub struct Run {
     /// Read loaded files again, in place of what they gave before
     #[arg(long)]
     pub reprocess: bool,
+    /// Also try the files that have failed, though they haven't changed
+    #[arg(long)]
+    pub retry: bool,
     /// Count the rows, and store nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -160,11 +198,11 @@ pub enum Format {
     Jsonl,
 }
 
-/// A flag for each of a collection's settings.
+/// A flag for each setting that says how files are read.
 pub struct CollectionFlags(pub Settings);
 
 fn flags() -> impl Iterator<Item = Setting> {
-    engine::collection_settings().into_iter().filter(|setting| setting.key != PATH.key)
+    format::SETTINGS.iter().copied().chain([engine::PATTERN, engine::TOLERANCE])
 }
 
 impl clap::Args for CollectionFlags {

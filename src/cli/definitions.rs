@@ -1,4 +1,4 @@
-//! `apply`, `dump` and `check`.
+//! `apply`, `accept`, `dump` and `check`.
 
 use std::path::Path;
 
@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     data::{Error, Result, words},
+    parallel::Cancel,
     query::export::replace_file,
     workspace::{self, Applied, Caution, Workspace},
 };
@@ -38,6 +39,15 @@ pub fn apply(workspace: &Workspace, args: &args::Apply, out: &mut Output) -> Res
 
 pub fn warn(applied: &Applied) {
     applied.warnings.iter().chain(&applied.unfinished).for_each(|warning| tell("warning", warning));
+}
+
+pub fn accept(workspace: &Workspace, collection: &str, dry_run: bool, out: &mut Output) -> Result<Status> {
+    let (_, done) = workspace.accept_drift(collection, dry_run, &Cancel::default())?;
+    out.report(json!({ "collection": collection, "accepted": done }), &done)?;
+    if dry_run {
+        tell("note", "this was a dry run, and nothing was saved");
+    }
+    Ok(Status::Done)
 }
 
 pub fn dump(workspace: &Workspace, path: Option<&Path>, out: &mut Output) -> Result<Status> {

@@ -21,23 +21,61 @@ pub fn as_json(run: &Run) -> serde_json::Value {
         "run": (run.number > 0).then_some(run.number), "collection": run.name, "state": run.state,
         "read": read, "loaded": loaded, "filtered": filtered, "rejected": rejected,
         "files": run.files, "failedFiles": run.failed_files, "failures": run.failures, "error": run.error,
-        "unknownColumns": run.unknown, "missingColumns": run.missing, "notes": run.notes, "log": run.log,
+        "unknownColumns": run.unknown, "missingColumns": run.missing, "warnings": run.warnings, "notes": run.notes, "log": run.log,
+        "scheduled": run.scheduled,
         "started": instant(run.started), "finished": run.finished.map(instant),
     })
+}
+
+pub fn summary(run: &Run) -> String {
+    match run.number {
+        0 if run.scheduled => format!("{}: nothing to load", run.name),
+        0 => format!("{}: {} (dry run, {})", run.name, run.counts, run.state),
+        number => format!("{}: {} (run {number}, {})", run.name, run.counts, run.state),
+    }
+}
+
+/// To the second.
+pub fn instant(micros: i64) -> String {
+    Value::DateTime(micros - micros % time::SECOND).to_string()
+}
+
+/// The files of a run, each with its rows.
+fn files(workspace: &Workspace, run: &Run, out: &mut Output) -> Result<()> {
+    let loaded: Vec<_> = workspace
+        .files_of_run(run)?
+        .into_iter()
+        .filter_map(|file| Some((file.path, file.result.ok()?)))
+        .collect();
+    if out.json {
+        let mut object = as_json(run);
+        object["loadedFiles"] =
+            loaded.iter().map(|(path, counts)| json!({ "path": path, "rows": counts })).collect();
+        return out.report(object, "");
+    }
+    loaded.iter().try_for_each(|(path, counts)| out.line(&format!("file: {path}: {counts}")))?;
+    run.remarks().iter().try_for_each(|(label, remark)| out.line(&format!("{label}: {remark}")))
 }
 
 pub fn runs(
     workspace: &Workspace,
     number: Option<u64>,
+    collection: Option<&str>,
     limit: Option<usize>,
     out: &mut Output,
 ) -> Result<Status> {
     let runs = number.map_or_else(
-        || workspace.runs(limit.unwrap_or(usize::MAX)),
+        || workspace.runs(collection, limit.unwrap_or(usize::MAX)),
         |number| workspace.past_run(number).map(|run| vec![run]),
     )?;
     if out.json {
-        return runs.iter().rev().try_for_each(|run| out.report(as_json(run), "")).map(|()| Status::Done);
+        return runs
+            .iter()
+            .rev()
+            .try_for_each(|run| {
+                if number.is_some() { files(workspace, run, out) } else { out.report(as_json(run), "") }
+            })
+            .map(|()| Status::Done);
     }
     let titles = [
         "run",
@@ -54,7 +92,7 @@ pub fn runs(
     let mut table =
         Printer::new(titles.into_iter().enumerate().map(|(at, title)| (title, at == 0 || at > 3)));
     for run in runs.iter().rev() {
-        let started = Value::DateTime(run.started - run.started % time::SECOND).to_string();
+        let started = instant(run.started);
         let seconds = run.seconds().map(|seconds| format!("{seconds:.2}")).unwrap_or_default();
         let counts =
             [run.files, run.counts.read, run.counts.loaded, run.counts.filtered, run.counts.rejected]
@@ -69,9 +107,7 @@ pub fn runs(
         )?;
     }
     out.text(&table.finish())?;
-    for (label, remark) in runs.iter().filter(|_| number.is_some()).flat_map(Run::remarks) {
-        out.line(&format!("{label}: {remark}"))?;
-    }
+    runs.iter().filter(|_| number.is_some()).try_for_each(|run| files(workspace, run, out))?;
     Ok(Status::Done)
 }
 
@@ -82,7 +118,7 @@ pub fn rejects(
     out: &mut Output,
 ) -> Result<Status> {
     let (mut shown, limit) = (0, limit.unwrap_or(u64::MAX));
-    workspace.rejects(collection, |waiting| {
+    workspace.rejects(collection, None, |waiting| {
         let WaitingReject { collection, run, path, outdated, reject } = &waiting;
         if shown == limit {
             return Ok(Flow::Enough);

@@ -4,9 +4,12 @@ mod args;
 mod definitions;
 mod functions;
 mod history;
+mod metrics;
 mod output;
 mod records;
 mod runs;
+mod serve;
+mod status;
 mod table;
 
 use std::{io::IsTerminal, process::ExitCode};
@@ -19,6 +22,7 @@ use self::{
 };
 use crate::{
     data::{Error, Kind, Result},
+    store::Switch,
     tui,
     workspace::{Workspace, demo},
 };
@@ -84,7 +88,17 @@ fn execute(Args { workspace, json, command }: Args) -> Result<Status> {
         Command::Run(args) => runs::run(&workspace, args, &mut out),
         Command::Compact => runs::compact(&workspace, &mut out),
         Command::Query(args) => records::query(&workspace, args, &mut out),
-        Command::Runs { run, limit } => history::runs(&workspace, run, limit, &mut out),
+        Command::Sync { collections } => status::sync(&workspace, &collections, &mut out),
+        Command::Accept { collection, dry_run } => {
+            definitions::accept(&workspace, &collection, dry_run, &mut out)
+        }
+        Command::Serve { listen } => serve::serve(&workspace, listen.as_deref(), json),
+        Command::Start { collections } => status::switch(&workspace, &collections, Switch::Started, &mut out),
+        Command::Pause { collections } => status::switch(&workspace, &collections, Switch::Paused, &mut out),
+        Command::Status => status::status(&workspace, &mut out),
+        Command::Runs { run, collection, limit } => {
+            history::runs(&workspace, run, collection.as_deref(), limit, &mut out)
+        }
         Command::Rejects { collection, limit } => {
             history::rejects(&workspace, collection.as_deref(), limit, &mut out)
         }

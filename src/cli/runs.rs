@@ -11,7 +11,7 @@ use super::{
     report,
 };
 use crate::{
-    data::{Result, words},
+    data::{Error, Kind, Result, words},
     engine::{Plan, Request},
     parallel::Cancel,
     store::{Progress, Run, RunState},
@@ -24,8 +24,16 @@ pub fn run(workspace: &Workspace, args: args::Run, out: &mut Output) -> Result<S
         if args.all { pipeline.collections.keys().cloned().collect() } else { args.collections };
     // A slip in the last name should not come to light after the first has run for an hour.
     collections.iter().filter(|_| !args.all).try_for_each(|name| Plan::compile(&pipeline, name).map(drop))?;
-    let (request, cancel) =
-        (Request { files: args.files, reprocess: args.reprocess, dry_run: args.dry_run }, cancel_on_signal());
+    let (request, cancel) = (
+        Request {
+            files: args.files,
+            reprocess: args.reprocess,
+            retry: args.retry,
+            dry_run: args.dry_run,
+            scheduled: false,
+        },
+        cancel_on_signal(),
+    );
     let mut status = Status::Done;
     for name in collections.iter().take_while(|_| !cancel.is_cancelled()) {
         let run = with_progress(name, |show| workspace.run(name, &request, &cancel, show));
@@ -35,13 +43,12 @@ pub fn run(workspace: &Workspace, args: args::Run, out: &mut Output) -> Result<S
 }
 
 pub fn import(workspace: &Workspace, args: args::Import, out: &mut Output) -> Result<Status> {
-    let import = Import {
-        file: args.file,
-        entity: args.entity,
-        id: args.id,
-        settings: args.settings.0,
-        dry_run: args.dry_run,
-    };
+    let [file] = <[_; 1]>::try_from(args.paths).map_err(|_| {
+        Error::new(Kind::Usage, "import takes one path")
+            .hint("put a glob in quotes, so that it also covers files that come later")
+    })?;
+    let import =
+        Import { file, entity: args.entity, id: args.id, settings: args.settings.0, dry_run: args.dry_run };
     let (applied, run) =
         with_progress(&import.entity, |show| workspace.import(&import, &cancel_on_signal(), show))?;
     definitions::warn(&applied);
@@ -94,11 +101,8 @@ fn with_progress<T>(name: &str, work: impl FnOnce(&(dyn Fn(Progress) + Sync)) ->
 }
 
 fn conclude(run: &Run, out: &mut Output) -> Status {
-    let which = if run.number == 0 { "dry run".into() } else { format!("run {}", run.number) };
     // The next collection is run whether or not anyone still reads this.
-    let _ = out
-        .report(history::as_json(run), &format!("{}: {} ({which}, {})", run.name, run.counts, run.state))
-        .map(|()| out.flush());
+    let _ = out.report(history::as_json(run), &history::summary(run)).map(|()| out.flush());
     run.remarks().iter().for_each(|(label, remark)| tell(label, remark));
     if run.counts.rejected > 1 && run.number > 0 {
         tell("hint", &format!("`braid rejects {}` lists them all", run.name));

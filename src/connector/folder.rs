@@ -5,7 +5,7 @@
 
 use std::{
     fs::{self, Metadata},
-    io::{self, Read},
+    io,
     path::{Path, PathBuf},
     sync::Arc,
     time::UNIX_EPOCH,
@@ -13,9 +13,10 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::{Connector, Entry, File, FileSystem, clean, is_hidden};
+use super::{Access, Connector, Entry, File, FileSystem, clean, is_hidden};
 use crate::{
     data::{Error, Result},
+    format::Content,
     model::Setting,
 };
 
@@ -29,7 +30,9 @@ pub const CONNECTOR: Connector = Connector {
         ..Setting::new("root", "Root folder", "The folder that holds the collections")
     }],
     authentication: (&[], "A folder needs no credentials. It is read with your own permissions."),
-    open: |settings| Ok(Arc::new(Folder { root: settings.get("root").unwrap_or_default().into() })),
+    access: Access::Files(|settings| {
+        Ok(Arc::new(Folder { root: settings.get("root").unwrap_or_default().into() }))
+    }),
 };
 
 pub struct Folder {
@@ -128,9 +131,30 @@ impl FileSystem for Folder {
         Ok(self.entries(folder, usize::MAX)?.into_iter().filter_map(Entry::file).collect())
     }
 
-    fn open(&self, file: &File) -> Result<Box<dyn Read + Send>> {
+    fn open(&self, file: &File) -> Result<Box<dyn Content>> {
         let path = self.locate(&file.path)?;
         Ok(Box::new(fs::File::open(&path).map_err(|cause| failed("open", &path, &cause))?))
+    }
+
+    fn is_local(&self) -> bool {
+        true
+    }
+
+    fn move_file(&self, file: &File, to: &str) -> Result<Option<File>> {
+        if self.entry(&file.path)?.and_then(Entry::file).is_none_or(|now| now.version != file.version) {
+            return Ok(None);
+        }
+        let (from, located) = (self.locate(&file.path)?, self.locate(to)?);
+        let moved = fs::create_dir_all(located.parent().unwrap_or(&self.root))
+            .and_then(|()| fs::rename(&from, &located));
+        moved.map_err(|cause| failed(&format!("move {} to", from.display()), &located, &cause))?;
+        match self.entry(to)?.and_then(Entry::file) {
+            Some(now) if (now.size, now.modified) == (file.size, file.modified) => Ok(Some(now)),
+            // Another took its place in the instant before the move, and has yet to be loaded.
+            _ => fs::rename(&located, &from)
+                .map(|()| None)
+                .map_err(|cause| failed("move back", &located, &cause)),
+        }
     }
 
     fn create_folder(&self, path: &str) -> Result<()> {

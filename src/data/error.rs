@@ -14,6 +14,10 @@ pub enum Kind {
     Input,
     /// A file is not in the encoding that it was read with.
     Encoding,
+    /// A system doesn't answer, which says nothing about any one file.
+    Unavailable,
+    /// Another process is running the collection.
+    Busy,
     Store,
     /// The change would drop stored data, and was not forced.
     DataLoss,

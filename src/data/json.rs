@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use jiff::tz::TimeZone;
 use jiter::{Jiter, JiterError, Peek};
 
 use super::{Column, Field, State, Type, Value, limits, number, spelling::Spelling, words::quoted};
@@ -106,19 +105,18 @@ struct Member {
 
 impl Reader {
     pub fn new(ty: &Type) -> Self {
-        Self::of_fields(ty.fields(), ty.fields(), None, "")
+        Self::of_fields(ty.fields(), ty.fields(), &Spelling::default(), "")
     }
 
     /// Reads the `wanted` fields of objects, and passes over the other `declared` ones.
-    pub fn of_fields(declared: &[Field], wanted: &[Field], zone: Option<&TimeZone>, path: &str) -> Self {
+    pub fn of_fields(declared: &[Field], wanted: &[Field], spelling: &Spelling, path: &str) -> Self {
         let columns: HashMap<_, _> = wanted.iter().map(|field| &field.name).zip(0..).collect();
         let member = |field: &Field| {
             let column: Option<usize> = columns.get(&field.name).copied();
             let inner = column.map_or(&[][..], |column| wanted[column].ty.fields());
             let path = format!("{path}{}.", field.label());
-            let mut reader = Self::of_fields(field.ty.fields(), inner, zone, &path);
-            reader.spelling = Spelling::of(&field.ty, field.format.as_deref()).unwrap_or_default();
-            reader.spelling.zone = zone.cloned();
+            let mut reader = Self::of_fields(field.ty.fields(), inner, spelling, &path);
+            reader.spelling = spelling.for_field(field);
             Member { key: field.label().into(), name: field.name.clone(), column, reader }
         };
         let mut keys = HashMap::new();
@@ -135,6 +133,12 @@ impl Reader {
             keys,
             path: path.into(),
         }
+    }
+
+    /// The field that a key stands for, by its place among the declared ones, and the reader of its values.
+    pub fn member(&self, key: &str) -> Option<(usize, &Self)> {
+        let index = *self.keys.get(key).or_else(|| self.keys.get(&key.trim().to_lowercase()))?;
+        Some((index, &self.members[index].reader))
     }
 
     /// Adds the one value in `text` to `column`, or nothing if it fails. Keys that no field
@@ -222,8 +226,8 @@ impl Reader {
             let (index, exact) = match self.members.get(expected) {
                 Some(member) if member.key == key => (Some(expected), true),
                 _ => {
-                    let index = self.keys.get(key).or_else(|| self.keys.get(&key.trim().to_lowercase()));
-                    (index.copied(), index.is_some_and(|&index| self.members[index].key == key))
+                    let index = self.member(key).map(|(index, _)| index);
+                    (index, index.is_some_and(|index| self.members[index].key == key))
                 }
             };
             // `Name` stands in for `name` only while the object has no `name` of its own.

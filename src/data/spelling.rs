@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 
 use super::{
-    Type, Value,
+    Field, Type, Value,
     number::{self, Mark},
     time::{self, Written},
     words::quoted,
@@ -26,6 +26,8 @@ pub struct Spelling {
     pub in_doubt: bool,
     /// For times with no offset. UTC when there is none.
     pub zone: Option<TimeZone>,
+    /// Texts that stand for no value, whatever the type.
+    pub nulls: Vec<String>,
 }
 
 pub const DAY_FIRST: &str = "day-first";
@@ -90,9 +92,23 @@ impl Spelling {
         Ok(spelling)
     }
 
+    /// How a field is spelled, given that this is how its file is.
+    pub fn for_field(&self, field: &Field) -> Self {
+        let own = Self::of(&field.ty, field.format.as_deref()).unwrap_or_default();
+        Self { mark: own.mark.or(self.mark), zone: self.zone.clone(), nulls: self.nulls.clone(), ..own }
+    }
+
+    #[inline]
+    pub fn is_null(&self, text: &str) -> bool {
+        self.nulls.iter().any(|null| null == trimmed(text))
+    }
+
     /// Reads text that is no JSON. For a string that is the text itself.
     #[inline]
     pub fn read<'a>(&self, text: &'a str, ty: &Type) -> Result<Value<'a>, String> {
+        if self.is_null(text) {
+            return Ok(Value::Null);
+        }
         if *ty == Type::String {
             return Ok(Value::Text(text));
         }

@@ -1,19 +1,14 @@
 //! Compares a collection's files with the ledger.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    fmt,
-    io::{self, Read},
-    sync::{
-        Arc, Mutex, PoisonError,
-        atomic::{AtomicU64, Ordering},
-    },
+use std::{collections::HashMap, fmt, thread};
+
+use super::{Inlet, meter::Meter};
+use crate::{
+    connector::File,
+    data::{Result, time},
+    parallel,
+    store::{Archival, FileEntry, Ledger, Synced},
 };
-
-use xxhash_rust::xxh3::Xxh3;
-
-use super::Inlet;
-use crate::{connector::File, data::Result, store::FileEntry};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileState {
@@ -22,13 +17,20 @@ pub enum FileState {
     /// This version was tried, and could not be loaded.
     Failed,
     Loaded,
+    /// Loaded, and moved to the archive folder.
+    Archived,
     /// Loaded once, and no longer there. Its rows stay.
     Gone,
 }
 
 impl FileState {
     pub fn is_pending(self) -> bool {
-        matches!(self, Self::New | Self::Changed | Self::Failed)
+        matches!(self, Self::New | Self::Changed)
+    }
+
+    /// Whether it is among the files at the collection's path.
+    pub fn is_listed(self) -> bool {
+        !matches!(self, Self::Archived | Self::Gone)
     }
 }
 
@@ -45,25 +47,48 @@ pub struct FileStatus {
     pub entry: FileEntry,
     /// Where it was when it was loaded, if it has been moved since.
     pub moved_from: Option<String>,
+    /// How many files that had its path have been archived before it.
+    pub delivery: u32,
 }
 
 impl FileStatus {
+    /// Where it was delivered, which its rows go on being known by.
+    pub fn origin(&self) -> &str {
+        if let Some(Archival::From { path, .. }) = &self.entry.archival { path } else { &self.file.path }
+    }
+
     /// Whether it was loaded through other definitions than those with this fingerprint.
     pub fn is_stale(&self, mapping: u64) -> bool {
-        self.state == FileState::Loaded
+        matches!(self.state, FileState::Loaded | FileState::Archived)
             && self.entry.loaded.as_ref().is_some_and(|loaded| loaded.mapping != mapping)
     }
 }
 
-/// Each file's state, in the order that a run takes them, and then the files that are gone.
+/// Each file's state, in the order that a run takes them, and then the files that are archived or gone.
 ///
 /// A file that has been touched is read to see whether its content changed, if it has at most
 /// `compare_bytes`. A larger one counts as changed.
 pub fn survey(
     inlet: &Inlet,
-    mut ledger: BTreeMap<String, FileEntry>,
+    ledger: impl FnOnce() -> Result<Ledger> + Send,
     compare_bytes: u64,
 ) -> Result<Vec<FileStatus>> {
+    let (files, mut ledger) = thread::scope(|scope| {
+        let ledger = parallel::spawn(scope, ledger);
+        inlet.files().and_then(|files| Ok((files, parallel::join(ledger)?)))
+    })?;
+    let content_of = |file: &File| Meter::default().content(&*inlet.system, file).ok();
+    let mut deliveries = HashMap::<String, u32>::new();
+    for entry in ledger.values() {
+        if let Some(Archival::From { path, delivery }) = &entry.archival {
+            let next = deliveries.entry(path.clone()).or_default();
+            *next = (delivery + 1).max(*next);
+        }
+    }
+    let delivery = |path: &str, entry: &FileEntry| match entry.archival {
+        Some(Archival::From { delivery, .. }) => delivery,
+        _ => deliveries.get(path).copied().unwrap_or(0),
+    };
     let status = |file: File| {
         let entry = ledger.remove(&file.path).unwrap_or_default();
         let state = match (&entry.loaded, &entry.failure) {
@@ -73,25 +98,29 @@ pub fn survey(
             (Some(loaded), _)
                 if loaded.size == file.size
                     && file.size <= compare_bytes
-                    && content_of(inlet, &file) == Some(loaded.content) =>
+                    && content_of(&file) == Some(loaded.content) =>
             {
                 FileState::Loaded
             }
             _ => FileState::Changed,
         };
-        FileStatus { file, state, entry, moved_from: None }
+        FileStatus { delivery: delivery(&file.path, &entry), file, state, entry, moved_from: None }
     };
-    let mut all: Vec<_> = inlet.files()?.into_iter().map(status).collect();
+    let mut all: Vec<_> = files.into_iter().map(status).collect();
     // Moving a file keeps its time. The same bytes with a new time are a new delivery.
     let mut gone = HashMap::<_, Vec<_>>::new();
-    for (path, loaded) in ledger.iter().filter_map(|(path, entry)| Some((path, entry.loaded.as_ref()?))) {
+    for (path, loaded) in ledger
+        .iter()
+        .filter(|(_, entry)| entry.archival.is_none())
+        .filter_map(|(path, entry)| Some((path, entry.loaded.as_ref()?)))
+    {
         gone.entry((loaded.size, loaded.modified)).or_default().push((path.clone(), loaded.content));
     }
     for status in
         all.iter_mut().filter(|status| status.state == FileState::New && status.file.size <= compare_bytes)
     {
         let Some(alike) = gone.get_mut(&(status.file.size, status.file.modified)) else { continue };
-        let content = content_of(inlet, &status.file);
+        let content = content_of(&status.file);
         if let Some((path, _)) =
             alike.iter().position(|(_, known)| Some(*known) == content).map(|at| alike.swap_remove(at))
         {
@@ -99,54 +128,36 @@ pub fn survey(
                 (FileState::Loaded, ledger.remove(&path).unwrap_or_default(), Some(path));
         }
     }
+    let listed = all.len();
     all.extend(ledger.into_iter().filter_map(|(path, entry)| {
-        let file = File { path, size: entry.loaded.as_ref()?.size, modified: 0, version: String::new() };
-        Some(FileStatus { file, state: FileState::Gone, entry, moved_from: None })
+        let loaded = entry.loaded.as_ref()?;
+        let file =
+            File { path, size: loaded.size, modified: loaded.modified, version: loaded.version.clone() };
+        let state = if matches!(entry.archival, Some(Archival::From { .. })) {
+            FileState::Archived
+        } else {
+            FileState::Gone
+        };
+        Some(FileStatus { delivery: delivery(&file.path, &entry), file, state, entry, moved_from: None })
     }));
+    all[listed..]
+        .sort_unstable_by(|a, b| (a.file.modified, &a.file.path).cmp(&(b.file.modified, &b.file.path)));
     Ok(all)
 }
 
-fn content_of(inlet: &Inlet, file: &File) -> Option<u128> {
-    let meter = Meter::default();
-    io::copy(
-        &mut io::BufReader::with_capacity(256 << 10, meter.around(inlet.system.open(file).ok()?)),
-        &mut io::sink(),
-    )
-    .ok()?;
-    Some(meter.content())
-}
-
-/// Hashes and counts the bytes of a file as they are read.
-#[derive(Clone, Default)]
-pub(super) struct Meter {
-    hash: Arc<Mutex<Xxh3>>,
-    pub bytes: Arc<AtomicU64>,
-}
-
-struct Metered(Box<dyn Read + Send>, Meter);
-
-impl Meter {
-    /// Starts afresh, since a file may be read more than once.
-    pub fn around(&self, input: Box<dyn Read + Send>) -> Box<dyn Read + Send> {
-        self.hash().reset();
-        self.bytes.store(0, Ordering::Relaxed);
-        Box::new(Metered(input, self.clone()))
-    }
-
-    pub fn content(&self) -> u128 {
-        self.hash().digest128()
-    }
-
-    fn hash(&self) -> std::sync::MutexGuard<'_, Xxh3> {
-        self.hash.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Read for Metered {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        let length = self.0.read(into)?;
-        self.1.hash().update(&into[..length]);
-        self.1.bytes.fetch_add(length as u64, Ordering::Relaxed);
-        Ok(length)
+/// What a survey comes to.
+pub fn summary(statuses: &[FileStatus]) -> Synced {
+    let count =
+        |counts: fn(FileState) -> bool| statuses.iter().filter(|status| counts(status.state)).count() as u64;
+    Synced {
+        time: time::now(),
+        files: count(FileState::is_listed),
+        awaiting: count(FileState::is_pending),
+        failed: count(|state| state == FileState::Failed),
+        first_failed: statuses
+            .iter()
+            .find(|status| status.state == FileState::Failed)
+            .map(|status| status.file.path.clone()),
+        error: None,
     }
 }

@@ -24,14 +24,15 @@ pub fn infer(
     let mut detected = Vec::new();
     for file in files {
         let profile = inlet.read(file, known, |mut reader| {
-            let layout = reader.layout.clone();
+            let (layout, options) = (reader.layout.clone(), reader.options.clone());
             if all.is_none() {
-                detected = reader.detected();
+                detected = reader.detected.clone();
             }
-            let mut profile = Profile::of_layout(&layout);
+            let mut profile = Profile::of_layout(&layout, &options);
             let chunks =
                 std::iter::from_fn(|| reader.next_chunk(CHUNK_BYTES).transpose()).take(chunks_left.max(1));
-            let observe = |chunk| cancel.check().map(|()| Profile::of_rows(&layout, &layout.split(chunk)));
+            let observe =
+                |chunk| cancel.check().map(|()| Profile::of_rows(&layout, &layout.split(chunk), &options));
             parallel::ordered(chunks, observe, |part| {
                 chunks_left = chunks_left.saturating_sub(1);
                 profile.merge(part);

@@ -6,25 +6,60 @@ use crate::{
     connector::{self, File, FileSystem},
     data::{Error, Field, Result},
     format::{self, Options, Reader},
-    model::{Setting, Settings},
+    model::{Setting, Settings, schedule},
 };
 
-pub const PATH: Setting = Setting {
-    required: true,
-    check: |path| connector::clean(path).map(drop),
-    ..Setting::new("path", "Path", "a folder, one file or a glob, from the system's root")
-};
-const TOLERANCE: Setting = Setting {
-    check: |text| tolerance(text).map(drop),
-    ..Setting::new(
-        "tolerance",
-        "Tolerance",
-        "a file with over 100 rejects fails past this share; 10% unless set",
-    )
-};
+pub const PATH: Setting =
+    Setting::new("path", "Path", "a folder, one file or a glob, from the system's root")
+        .required()
+        .checked(|path| connector::clean(path).map(drop));
+
+pub const PATTERN: Setting = Setting::new(
+    "pattern",
+    "File pattern",
+    "only files with such a name, as in *.csv or orders_*.{csv,xlsx}",
+)
+.checked(|text| format::glob(text).map(drop));
+
+pub const TOLERANCE: Setting = Setting::new(
+    "tolerance",
+    "Tolerance",
+    "a file with over 100 rejects fails past this share; 10% unless set",
+)
+.checked(|text| tolerance(text).map(drop));
+
+const ARCHIVE: Setting = Setting::new(
+    "archive",
+    "Archive folder",
+    "files are moved here once they are loaded; from the system's root",
+)
+.checked(|text| archive(text).map(drop));
+
+pub const PROCESSING: [Setting; 3] = [PATTERN, TOLERANCE, ARCHIVE];
 
 pub fn collection_settings() -> Vec<Setting> {
-    [&[PATH], format::SETTINGS, &[TOLERANCE]].concat()
+    [&[PATH, schedule::SCHEDULE, schedule::ZONE, schedule::EXPECT_EVERY], format::SETTINGS, &PROCESSING]
+        .concat()
+}
+
+fn archive(text: &str) -> Result<String, String> {
+    Some(connector::clean(text)?)
+        .filter(|folder| !folder.is_empty())
+        .ok_or_else(|| "name a folder below the system's root".into())
+}
+
+fn is_within(path: &str, folder: &str) -> bool {
+    path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// What no single setting shows to be wrong.
+pub fn check_settings(settings: &Settings) -> Result<(), String> {
+    match (settings.parsed(PATH.key, connector::clean)?, settings.parsed(ARCHIVE.key, archive)?) {
+        (Some(path), Some(archive)) if is_within(&path, &archive) => {
+            Err("`path` lies within `archive`, where nothing is read; archive to another folder".into())
+        }
+        _ => Ok(()),
+    }
 }
 
 fn tolerance(text: &str) -> Result<f64, String> {
@@ -41,6 +76,8 @@ pub struct Inlet {
     pub first_name: String,
     pub system: Arc<dyn FileSystem>,
     path: String,
+    pattern: Option<globset::GlobMatcher>,
+    pub(super) archive: Option<String>,
     pub(super) options: Options,
     pub(super) tolerance: f64,
 }
@@ -54,11 +91,14 @@ impl Inlet {
         settings: &Settings,
     ) -> Result<Self> {
         let invalid = |why| Error::definition(format!("collection `{name}`: {why}"));
+        check_settings(settings).map_err(invalid)?;
         Ok(Self {
             name: name.into(),
             first_name: first_name.into(),
             system,
-            path: settings.get(PATH.key).unwrap_or_default().into(),
+            path: settings.parsed(PATH.key, connector::clean).map_err(invalid)?.unwrap_or_default(),
+            pattern: settings.parsed(PATTERN.key, format::glob).map_err(invalid)?,
+            archive: settings.parsed(ARCHIVE.key, archive).map_err(invalid)?,
             options: Options::from_settings(settings).map_err(invalid)?,
             tolerance: settings.get(TOLERANCE.key).map_or(Ok(0.1), tolerance).map_err(invalid)?,
         })
@@ -66,8 +106,38 @@ impl Inlet {
 
     /// Oldest first.
     pub fn files(&self) -> Result<Vec<File>> {
-        connector::list(&*self.system, &self.path)
-            .map_err(|error| error.within(format!("cannot list the files of `{}`", self.name)))
+        let mut files = connector::list(&*self.system, &self.path)
+            .map_err(|error| error.within(format!("cannot list the files of `{}`", self.name)))?;
+        let is_named = |path: &str| {
+            self.pattern.as_ref().is_none_or(|glob| {
+                glob.is_match(path.rsplit('/').next().unwrap_or(path))
+                    || glob.is_match(self.below_folder(path))
+            })
+        };
+        files.retain(|file| {
+            is_named(&file.path)
+                && !self.archive.as_ref().is_some_and(|archive| is_within(&file.path, archive))
+        });
+        Ok(files)
+    }
+
+    /// Files to look at, which are those in the archive if no others are there.
+    pub fn files_or_archived(&self) -> Result<Vec<File>> {
+        match (self.files()?, &self.archive) {
+            (files, Some(archive)) if files.is_empty() => {
+                Ok(connector::list(&*self.system, archive).unwrap_or_default())
+            }
+            (files, _) => Ok(files),
+        }
+    }
+
+    /// A file's path without the folders that the collection's own path spells out.
+    pub(super) fn below_folder<'a>(&self, mut path: &'a str) -> &'a str {
+        for folder in self.path.split('/') {
+            let Some(rest) = path.strip_prefix(folder).and_then(|rest| rest.strip_prefix('/')) else { break };
+            path = rest;
+        }
+        path
     }
 
     pub(super) fn read<T>(

@@ -5,7 +5,7 @@
 //! thread writes. Every channel is bounded, so memory doesn't grow with the input.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, VecDeque},
     ops::Range,
     sync::{
         Arc, Mutex, PoisonError,
@@ -17,16 +17,16 @@ use std::{
 use crossbeam_channel::{Receiver, Sender, bounded};
 
 use super::{
-    Inlet, Plan,
+    FileStatus, Inlet, Plan,
     buffer::{Buffer, Destination, Encoded},
-    files::Meter,
     flow::{Batch, Passage},
+    meter::Meter,
 };
 use crate::{
-    connector::{Entry, File},
+    connector::Entry,
     data::{Counts, Error, Kind, Reject, Result, words},
     expr::Origin,
-    format::{self, CHUNK_BYTES, Chunk, Decoder},
+    format::{self, CHUNK_BYTES, Chunk, Content, Decoder},
     parallel::{self, Cancel},
     script::Runner,
     store::{SegmentWriter, Store, segment::Info},
@@ -38,6 +38,8 @@ const BUFFER_BYTES: usize = 56 << 20;
 const TOLERATED_REJECTS: u64 = 100;
 /// A file is read again if its encoding was mistaken, and each reading needs a number.
 pub const LOADS_PER_FILE: u64 = 2;
+/// So many files are opened ahead of their turn, which hides the wait for small ones from far away.
+const OPENED_AHEAD: usize = 16;
 
 pub struct Loader<'a> {
     pub inlet: &'a Inlet,
@@ -53,13 +55,36 @@ pub struct Loader<'a> {
 #[derive(Default)]
 pub struct Gauge {
     pub rows: AtomicU64,
-    finished_bytes: AtomicU64,
-    meter: Meter,
+    /// The files that have been started on, and those that have been published.
+    pub started: AtomicU64,
+    pub published: AtomicU64,
+    /// The bytes of the files that have been read, and the pass over the one in hand with its size.
+    reading: Mutex<(u64, Meter, u64)>,
 }
 
 impl Gauge {
     pub fn bytes(&self) -> u64 {
-        self.finished_bytes.load(Ordering::Relaxed) + self.meter.bytes.load(Ordering::Relaxed)
+        let (finished, meter, size) = &*self.reading();
+        finished + meter.bytes().min(*size)
+    }
+
+    fn reading(&self) -> std::sync::MutexGuard<'_, (u64, Meter, u64)> {
+        self.reading.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub type Outcome = Result<Tally, Miss>;
+
+/// Why a file was not loaded.
+pub struct Miss {
+    pub error: Error,
+    /// Whether the cause is in the file, as opposed to in getting at it.
+    pub is_lasting: bool,
+}
+
+impl From<Error> for Miss {
+    fn from(error: Error) -> Self {
+        Self { error, is_lasting: false }
     }
 }
 
@@ -85,6 +110,7 @@ pub struct Written {
 /// One pass over one file.
 struct Reading {
     path: String,
+    delivery: u32,
     load: u64,
     decoder: Decoder,
     tally: Mutex<Tally>,
@@ -104,13 +130,15 @@ enum Output {
 }
 
 impl Loader<'_> {
-    /// Gives each file's outcome, and the segments that hold their rows.
+    /// Gives each file's outcome, and the segments that hold their rows. Once the system stops
+    /// answering, no more files are tried.
     pub fn load(
         &self,
-        files: &[&File],
+        files: &[&FileStatus],
         loads: &mut Range<u64>,
-    ) -> Result<(Vec<Result<Tally>>, Vec<Written>)> {
-        let chunks = files.iter().map(|file| 1 + file.size as usize / CHUNK_BYTES).sum::<usize>();
+    ) -> Result<(Vec<Outcome>, Vec<Written>)> {
+        let chunks =
+            files.iter().map(|status| 1 + status.file.size as usize / (CHUNK_BYTES / 16)).sum::<usize>();
         let workers = parallel::cores().min(chunks);
         let (readings, written) = thread::scope(|scope| {
             let (jobs, queued) = bounded(2 * workers);
@@ -124,7 +152,15 @@ impl Loader<'_> {
             };
             let workers: Vec<_> = (0..workers).map(start).collect();
             drop((queued, outputs));
-            let readings: Vec<_> = files.iter().map(|file| self.read(file, loads, &jobs)).collect();
+            let mut opening = files.iter().map(|status| (status, self.inlet.system.open(&status.file)));
+            let (mut opened, mut readings): (VecDeque<_>, Vec<Result<_, Miss>>) =
+                (opening.by_ref().take(OPENED_AHEAD).collect(), Vec::new());
+            while let Some((status, content)) = opened.pop_front()
+                && !matches!(readings.last(), Some(Err(miss)) if matches!(miss.error.kind, Kind::Unavailable | Kind::Cancelled))
+            {
+                opened.extend(opening.next());
+                readings.push(self.read(status, content, loads, &jobs));
+            }
             drop(jobs);
             let worked: Vec<_> = workers.into_iter().map(parallel::join).collect();
             let written = parallel::join(writer)?;
@@ -133,16 +169,32 @@ impl Loader<'_> {
         Ok((readings.into_iter().map(|reading| self.conclude(&*reading?)).collect(), written))
     }
 
-    fn read(&self, file: &File, loads: &mut Range<u64>, jobs: &Sender<Job>) -> Result<Arc<Reading>> {
+    fn read(
+        &self,
+        status: &FileStatus,
+        content: Result<Box<dyn Content>>,
+        loads: &mut Range<u64>,
+        jobs: &Sender<Job>,
+    ) -> Result<Arc<Reading>, Miss> {
         self.cancel.check()?;
-        let (inlet, plan, meter) = (self.inlet, self.plan, &self.gauge.meter);
-        let open = || Ok(meter.around(inlet.system.open(file)?));
+        self.gauge.started.fetch_add(1, Ordering::Relaxed);
+        let (inlet, plan, file, first) =
+            (self.inlet, self.plan, &status.file, std::cell::Cell::new(Some(content?)));
+        let open = || {
+            let (meter, mut reading) = (Meter::default(), self.gauge.reading());
+            (reading.1, reading.2) = (meter.clone(), file.size);
+            Ok(meter.around(first.take().map_or_else(|| inlet.system.open(file), Ok)?))
+        };
         let reading = format::with_reader(&open, &file.path, &inlet.options, &plan.declared, |mut reader| {
-            let decoder =
-                Decoder::new(reader.layout.clone(), &plan.declared, plan.wanted.clone(), &inlet.options);
+            let decoder = Decoder::new(&reader, &plan.declared, plan.wanted.clone());
             let load = loads.next().expect("enough loads were set aside");
-            let reading =
-                Arc::new(Reading { path: file.path.clone(), load, decoder, tally: Mutex::default() });
+            let reading = Arc::new(Reading {
+                path: status.origin().into(),
+                delivery: status.delivery,
+                load,
+                decoder,
+                tally: Mutex::default(),
+            });
             let (start, mut first_row) = bounded(1);
             let _ = start.send(1);
             while let Some(chunk) = reader.next_chunk(CHUNK_BYTES)? {
@@ -158,15 +210,24 @@ impl Loader<'_> {
             }
             Ok(reading)
         });
-        meter.bytes.store(0, Ordering::Relaxed);
-        self.gauge.finished_bytes.fetch_add(file.size, Ordering::Relaxed);
-        // This comes first, because half a file can look like any other fault.
-        if !matches!(inlet.system.entry(&file.path)?, Some(Entry::File(now)) if now.version == file.version) {
-            return Err(
-                Error::input("the file changed while it was read").hint("run again once it is complete")
-            );
+        let meter = {
+            let mut reading = self.gauge.reading();
+            reading.0 += file.size;
+            std::mem::take(&mut reading.1)
+        };
+        let content = reading.is_ok().then(|| meter.content(&*inlet.system, file)).transpose()?;
+        // These come first, because half a file can look like any other fault. A bucket's reads are pinned to the version.
+        if inlet.system.is_local()
+            && !matches!(inlet.system.entry(&file.path)?, Some(Entry::File(now)) if now.version == file.version)
+        {
+            return Err(Error::input("the file changed while it was read")
+                .hint("run again once it is complete")
+                .into());
         }
-        reading.inspect(|reading| reading.tally().content = meter.content())
+        meter.fault().map_or(Ok(()), Err)?;
+        reading
+            .inspect(|reading| reading.tally().content = content.unwrap_or_default())
+            .map_err(|error| Miss { error, is_lasting: true })
     }
 
     fn check_columns(&self, decoder: &Decoder) -> Result<()> {
@@ -228,6 +289,7 @@ impl Loader<'_> {
             collection: &self.inlet.name,
             first_name: &self.inlet.first_name,
             path: &reading.path,
+            delivery: reading.delivery,
             rows: &numbers,
         };
         let mut passage = Passage {
@@ -327,7 +389,7 @@ impl Loader<'_> {
         put_rejects(&mut rejects).map(|()| written)
     }
 
-    fn conclude(&self, reading: &Reading) -> Result<Tally> {
+    fn conclude(&self, reading: &Reading) -> Result<Tally, Miss> {
         let tally = std::mem::take(&mut *reading.tally());
         let Counts { read, rejected, .. } = tally.counts;
         if let Some(first) = tally
@@ -340,9 +402,10 @@ impl Loader<'_> {
                 words::grouped(rejected),
                 words::count(read, "row")
             );
-            return Err(
-                Error::new(Kind::Input, message).hint("fix that, or raise the collection's `tolerance`")
-            );
+            return Err(Miss {
+                error: Error::input(message).hint("fix that, or raise the collection's `tolerance`"),
+                is_lasting: true,
+            });
         }
         let missing = if read > 0 { reading.decoder.missing().to_vec() } else { Vec::new() };
         Ok(Tally { load: reading.load, missing, ..tally })

@@ -1,13 +1,15 @@
 //! Makes files visible: their segments, their ledger entries and the run's counts, in one transaction.
 
 use super::{
-    FileStatus, Plan,
+    FileState, FileStatus, Plan,
     buffer::Destination,
-    load::{Tally, Written},
+    load::{Miss, Tally, Written},
 };
 use crate::{
     data::{Error, Result},
-    store::{Catalog, FailedFile, Failure, FileEntry, Load, Loaded, Run, Transaction},
+    store::{
+        Catalog, CollectionState, FailedFile, Failure, FileEntry, Load, Loaded, Run, Synced, Transaction,
+    },
 };
 
 /// How much of each kind of detail a run's record keeps.
@@ -21,11 +23,18 @@ pub struct Publisher<'a> {
     pub mapping: u64,
 }
 
-pub type Outcome<'a> = (&'a FileStatus, Result<Tally>);
+pub type Outcome<'a> = (&'a FileStatus, super::load::Outcome);
 
-/// Adds what came of some files to a run's record.
-pub fn account(run: &mut Run, outcomes: &[Outcome<'_>]) {
+/// Adds what came of some files to a run's record, and to the counts of its listing.
+pub fn account(run: &mut Run, synced: &mut Synced, outcomes: &[Outcome<'_>]) {
     for (status, outcome) in outcomes {
+        synced.awaiting -= u64::from(status.state.is_pending());
+        synced.failed =
+            synced.failed + u64::from(outcome.is_err()) - u64::from(status.state == FileState::Failed);
+        synced.first_failed.take_if(|path| *path == status.file.path);
+        synced.first_failed =
+            synced.first_failed.take().or_else(|| outcome.is_err().then(|| status.file.path.clone()));
+
         match outcome {
             Ok(tally) => {
                 run.counts += tally.counts;
@@ -39,7 +48,7 @@ pub fn account(run: &mut Run, outcomes: &[Outcome<'_>]) {
                 run.missing.extend(tally.missing.iter().cloned());
                 run.log.extend(tally.printed.iter().take(DETAILS.saturating_sub(run.log.len())).cloned());
             }
-            Err(error) => {
+            Err(Miss { error, .. }) => {
                 run.failed_files += 1;
                 run.failures.extend(
                     (run.failures.len() < DETAILS)
@@ -50,11 +59,37 @@ pub fn account(run: &mut Run, outcomes: &[Outcome<'_>]) {
     }
 }
 
+/// Notes what the files say about the collection as a whole.
+fn remember(state: &mut CollectionState, run: &Run, outcomes: &[Outcome<'_>]) {
+    for (status, tally) in
+        outcomes.iter().filter_map(|(status, outcome)| Some((status, outcome.as_ref().ok()?)))
+    {
+        state.totals += tally.counts;
+        state.arrived = state.arrived.max(
+            status
+                .entry
+                .loaded
+                .as_ref()
+                .is_none_or(|loaded| loaded.content != tally.content)
+                .then_some(run.started),
+        );
+        state.unknown.extend(
+            tally
+                .unknown
+                .iter()
+                .take((10 * DETAILS).saturating_sub(state.unknown.len()))
+                .map(|column| (column.clone(), status.file.path.clone())),
+        );
+        state.missing.clone_from(&run.missing);
+    }
+}
+
 impl Publisher<'_> {
     pub fn publish(
         &self,
         transaction: &Transaction,
         run: &Run,
+        synced: &Synced,
         outcomes: &[Outcome<'_>],
         written: &[Written],
     ) -> Result<()> {
@@ -77,10 +112,15 @@ impl Publisher<'_> {
                             counts,
                         }),
                         failure: None,
+                        archival: status.entry.archival.clone(),
                     }
                 }
-                Err(error) => FileEntry {
-                    failure: Some(Failure { version, reason: error.to_string() }),
+                Err(Miss { error, is_lasting }) => FileEntry {
+                    failure: Some(Failure {
+                        version,
+                        revision: is_lasting.then_some(run.revision),
+                        reason: error.to_string(),
+                    }),
                     ..status.entry.clone()
                 },
             };
@@ -98,6 +138,10 @@ impl Publisher<'_> {
                 .difference(&published)
                 .try_for_each(|failed| transaction.withdraw(entity, *failed, 0))?;
         }
+        transaction.change_state(run.collection, |state| {
+            state.synced = Some(synced.clone());
+            remember(state, run, outcomes)
+        })?;
         transaction.put_run(run)?;
         self.destinations.iter().try_for_each(|destination| transaction.release(destination.number))
     }

@@ -1,8 +1,7 @@
 //! One run of one collection, from choosing its files to recording how it ended.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
-    sync::atomic::Ordering,
+    sync::{Mutex, PoisonError, atomic::Ordering},
     thread,
     time::{Duration, Instant},
 };
@@ -10,18 +9,18 @@ use std::{
 use crossbeam_channel::RecvTimeoutError;
 
 use super::{
-    FileState, FileStatus, Inlet, PATH, Plan,
+    FileState, FileStatus, Inlet, Plan,
+    archive::Archive,
     buffer::Destination,
-    fingerprint,
+    choice, fingerprint,
     load::{Gauge, LOADS_PER_FILE, Loader},
     publish::{Publisher, account},
-    survey,
+    summary, survey,
 };
 use crate::{
-    connector,
-    data::{Error, Kind, Result, time, words},
+    data::{Kind, Result, time},
     parallel::{self, Cancel},
-    store::{Catalog, Compaction, FileEntry, Loaded, Progress, Run, RunState, Store, Transaction},
+    store::{Catalog, Compaction, FileEntry, Ledger, Loaded, Progress, Run, Store, Synced, Transaction},
 };
 
 /// Small files share segments and a transaction, up to this many files or bytes.
@@ -34,6 +33,10 @@ pub struct Request {
     pub files: Vec<String>,
     /// Read loaded files again, in place of what they gave before.
     pub reprocess: bool,
+    /// Try the files that failed again, even though nothing has changed.
+    pub retry: bool,
+    /// A schedule asks, and no person. Such a run is not kept if it finds nothing to do.
+    pub scheduled: bool,
     pub dry_run: bool,
 }
 
@@ -53,14 +56,11 @@ pub fn run(
         .iter()
         .map(|(name, target)| Destination::of(catalog, name, target))
         .collect::<Result<Vec<_>>>()?;
-    let busy = || {
-        Error::input(format!("collection `{name}` is already running"))
-            .hint("wait for that run, or cancel it in the studio")
-    };
-    let lease = (!request.dry_run).then(|| store.lease(collection)?.ok_or_else(busy)).transpose()?;
+    let lease = (!request.dry_run).then(|| store.lease_to_run(collection, name)).transpose()?;
     let mut run = Run {
         collection,
         name: name.clone(),
+        scheduled: request.scheduled,
         started: time::now(),
         revision: catalog.revision,
         routes: plan.routes.clone(),
@@ -72,24 +72,8 @@ pub fn run(
         destinations: &destinations,
         mapping: fingerprint(&plan, catalog, name)?,
     };
-    let ledger = if store.exists() { store.read()?.files(collection)? } else { BTreeMap::new() };
-    let (statuses, listed) = survey(inlet, ledger, u64::MAX)
-        .map_or_else(|error| (Vec::new(), Err(error)), |statuses| (statuses, Ok(())));
-    let chosen = if listed.is_ok() {
-        choose(&statuses, request, publisher.mapping, &mut run.notes)?
-    } else {
-        Vec::new()
-    };
-    run.loads = 0..LOADS_PER_FILE * chosen.len() as u64;
-    if !request.dry_run {
-        store.write(|transaction| {
-            statuses.iter().try_for_each(|status| note_if_touched(transaction, collection, status))?;
-            transaction.begin_run(&mut run, LOADS_PER_FILE * chosen.len() as u64, catalog)
-        })?;
-    }
-
     // Stopping this run must not stop others that share the caller's `cancel`.
-    let (gauge, stop, number) = (Gauge::default(), Cancel::default(), run.number);
+    let (gauge, stop) = (Gauge::default(), Cancel::default());
     let loader = Loader {
         inlet,
         plan: &plan,
@@ -98,14 +82,17 @@ pub fn run(
         cancel: &stop,
         gauge: &gauge,
     };
-    let total_bytes = chosen.iter().map(|status| status.file.size).sum();
+    let planned = Mutex::new(Progress::default());
     let watch = || {
+        let (planned, begun) =
+            (*planned.lock().unwrap_or_else(PoisonError::into_inner), gauge.started.load(Ordering::Relaxed));
         let progress = Progress {
-            run: number,
             rows: gauge.rows.load(Ordering::Relaxed),
             bytes: gauge.bytes(),
-            total_bytes,
             seconds: started.elapsed().as_secs_f64(),
+            awaiting: planned.awaiting.saturating_sub(begun),
+            computing: begun.saturating_sub(gauge.published.load(Ordering::Relaxed)),
+            ..planned
         };
         lease.iter().for_each(|lease| lease.report(&progress));
         show(progress);
@@ -113,34 +100,143 @@ pub fn run(
             stop.cancel();
         }
     };
-    let outcome = every_so_often(watch, || {
-        listed?;
-        load_all(&loader, &publisher, &chosen, &mut run)?;
-        // The records are safe by now, and the next run compacts what this one couldn't.
-        let wrote = destinations.iter().filter(|_| run.files > 0 && !request.dry_run);
-        let uncompacted = wrote
-            .filter_map(|destination| store.compact(destination.number, Compaction::AsNeeded, &stop).err());
-        let notes: Vec<_> = uncompacted.map(|error| format!("compacting stopped: {error}")).collect();
-        run.notes.extend(notes);
+    let runner = Runner { store, loader, publisher, request, archive: Archive { store, inlet, collection } };
+    every_so_often(watch, || runner.run(&mut run, &planned)).map(|()| run)
+}
+
+struct Runner<'a> {
+    store: &'a Store,
+    loader: Loader<'a>,
+    publisher: Publisher<'a>,
+    request: &'a Request,
+    archive: Archive<'a>,
+}
+
+impl Runner<'_> {
+    /// Sets `planned` once it knows how much there is to do.
+    fn run(&self, run: &mut Run, planned: &Mutex<Progress>) -> Result<()> {
+        let (statuses, listed) =
+            self.list().map_or_else(|error| (Vec::new(), Err(error)), |statuses| (statuses, Ok(())));
+        let chosen = match listed {
+            Ok(()) => {
+                choice::choose(self.loader.inlet, &statuses, self.request, self.publisher.mapping, run)?
+            }
+            Err(_) => Vec::new(),
+        };
+        let (mut synced, loads) = (summary(&statuses), LOADS_PER_FILE * chosen.len() as u64);
+        run.loads = 0..loads;
+        if !self.request.dry_run {
+            // A run that follows a failed one is kept, since it shows the recovery.
+            let went_well = |last: Run| last.error.is_none() && last.finished.is_some();
+            let is_idle = self.request.scheduled
+                && listed.is_ok()
+                && chosen.is_empty()
+                && self.store.read()?.last_run(run.collection, false)?.is_none_or(went_well);
+            self.store.write(|transaction| {
+                statuses
+                    .iter()
+                    .try_for_each(|status| note_if_touched(transaction, run.collection, status))?;
+                transaction.change_state(run.collection, |state| match &listed {
+                    Ok(()) => state.synced = Some(synced.clone()),
+                    Err(error) => state.sync_failed(synced.time, error.to_string()),
+                })?;
+                if is_idle { Ok(()) } else { transaction.begin_run(run, loads, self.publisher.catalog) }
+            })?;
+        }
+        let total_bytes = chosen.iter().map(|status| status.file.size).sum();
+        *planned.lock().unwrap_or_else(PoisonError::into_inner) =
+            Progress { run: run.number, total_bytes, awaiting: chosen.len() as u64, ..Progress::default() };
+        let outcome = listed
+            .and_then(|()| self.load_all(&chosen, run, &mut synced))
+            .and_then(|()| self.tidy_up(&statuses, run));
+        run.conclude(outcome);
+        // Only archiving can fail in a run that had nothing to load, and that has to show.
+        if run.number == 0 && run.error.is_some() && !self.request.dry_run {
+            self.store.write(|transaction| transaction.begin_run(run, 0, self.publisher.catalog))?;
+        }
+        if run.number > 0 {
+            self.store.write(|transaction| transaction.end_run(run))?;
+        }
         Ok(())
-    });
-    run.finished = Some(time::now());
-    (run.state, run.error) = match outcome {
-        Ok(()) => (if run.failed_files == 0 { RunState::Completed } else { RunState::Failed }, None),
-        Err(Error { kind: Kind::Cancelled, .. }) => (RunState::Cancelled, None),
-        Err(error) => (RunState::Failed, Some(error.to_string())),
-    };
-    if !request.dry_run {
-        store.write(|transaction| transaction.end_run(&run))?;
     }
-    Ok(run)
+
+    fn survey(&self) -> Result<Vec<FileStatus>> {
+        let (store, collection) = (self.store, self.archive.collection);
+        survey(
+            self.loader.inlet,
+            || if store.exists() { store.read()?.files(collection) } else { Ok(Ledger::new()) },
+            u64::MAX,
+        )
+    }
+
+    fn list(&self) -> Result<Vec<FileStatus>> {
+        let mut statuses = self.survey()?;
+        if !self.request.dry_run && self.archive.recover(&statuses)? {
+            statuses = self.survey()?;
+        }
+        if self.request.reprocess {
+            choice::find_archived(self.loader.inlet, &mut statuses)?;
+        }
+        Ok(statuses)
+    }
+
+    fn load_all(&self, mut files: &[&FileStatus], run: &mut Run, synced: &mut Synced) -> Result<()> {
+        let mut loads = run.loads.clone();
+        while !files.is_empty() {
+            let mut bytes = 0;
+            let count = files.iter().take(WAVE.0).take_while(|status| {
+                bytes += status.file.size;
+                bytes <= WAVE.1
+            });
+            let wave = files.split_off(..count.count().max(1)).expect("the wave is among the files");
+            let (mut tallies, written) = self.loader.load(wave, &mut loads)?;
+            let outage = tallies
+                .pop_if(|last| last.as_ref().is_err_and(|miss| miss.error.kind == Kind::Unavailable))
+                .and_then(Result::err);
+            let (outcomes, mut after): (Vec<_>, _) =
+                (wave.iter().copied().zip(tallies).collect(), run.clone());
+            account(&mut after, synced, &outcomes);
+            if !self.request.dry_run {
+                self.store.write(|transaction| {
+                    self.publisher.publish(transaction, &after, synced, &outcomes, &written)
+                })?;
+            }
+            *run = after;
+            self.loader.gauge.published.fetch_add(wave.len() as u64, Ordering::Relaxed);
+            outage.map_or(Ok(()), |miss| Err(miss.error))?;
+        }
+        Ok(())
+    }
+
+    /// The records are safe by now, and the next run does what this one couldn't.
+    fn tidy_up(&self, statuses: &[FileStatus], run: &mut Run) -> Result<()> {
+        if self.request.dry_run {
+            return Ok(());
+        }
+        for destination in self.loader.destinations.iter().filter(|_| run.files > 0) {
+            let stopped =
+                self.store.compact(destination.number, Compaction::AsNeeded, self.loader.cancel).err();
+            run.notes.extend(stopped.map(|error| format!("compacting stopped: {error}")));
+        }
+        match &self.loader.inlet.archive {
+            Some(folder)
+                if run.files > 0 || statuses.iter().any(|status| status.state == FileState::Loaded) =>
+            {
+                let moved = self
+                    .survey()
+                    .and_then(|statuses| self.archive.move_loaded(&statuses, folder, self.loader.cancel));
+                moved.map_err(|error| error.within("the files are loaded, but not all could be archived"))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// Noting that a file was touched or moved spares the next run reading it to compare.
 fn note_if_touched(
     transaction: &Transaction,
     collection: u64,
-    FileStatus { file, state, entry, moved_from }: &FileStatus,
+    FileStatus { file, state, entry, moved_from, .. }: &FileStatus,
 ) -> Result<()> {
     let touched = |loaded: &&Loaded| {
         *state == FileState::Loaded && (loaded.version != file.version || moved_from.is_some())
@@ -148,11 +244,15 @@ fn note_if_touched(
     let Some(loaded) = entry.loaded.as_ref().filter(touched) else { return Ok(()) };
     moved_from.iter().try_for_each(|from| transaction.move_file(collection, from, &file.path, loaded))?;
     let loaded = Loaded { version: file.version.clone(), modified: file.modified, ..loaded.clone() };
-    transaction.put_file(collection, &file.path, &FileEntry { loaded: Some(loaded), failure: None })
+    transaction.put_file(
+        collection,
+        &file.path,
+        &FileEntry { loaded: Some(loaded), failure: None, ..entry.clone() },
+    )
 }
 
 /// Calls `watch` from another thread, at once and then regularly, for as long as `work` takes.
-fn every_so_often<T>(watch: impl Fn() + Send, work: impl FnOnce() -> T) -> T {
+pub(super) fn every_so_often<T>(watch: impl Fn() + Send, work: impl FnOnce() -> T) -> T {
     thread::scope(|scope| {
         let (_working, ended) = crossbeam_channel::bounded::<()>(0);
         parallel::spawn(scope, move || {
@@ -163,89 +263,4 @@ fn every_so_often<T>(watch: impl Fn() + Send, work: impl FnOnce() -> T) -> T {
         });
         work()
     })
-}
-
-fn load_all(
-    loader: &Loader<'_>,
-    publisher: &Publisher<'_>,
-    mut files: &[&FileStatus],
-    run: &mut Run,
-) -> Result<()> {
-    let mut loads = run.loads.clone();
-    while !files.is_empty() {
-        let mut bytes = 0;
-        let count = files.iter().take(WAVE.0).take_while(|status| {
-            bytes += status.file.size;
-            bytes <= WAVE.1
-        });
-        let wave = files.split_off(..count.count().max(1)).expect("the wave is among the files");
-        let (tallies, written) =
-            loader.load(&wave.iter().map(|status| &status.file).collect::<Vec<_>>(), &mut loads)?;
-        let (outcomes, mut after): (Vec<_>, _) = (wave.iter().copied().zip(tallies).collect(), run.clone());
-        account(&mut after, &outcomes);
-        if let Some((store, _)) = loader.store {
-            store.write(|transaction| publisher.publish(transaction, &after, &outcomes, &written))?;
-        }
-        *run = after;
-    }
-    Ok(())
-}
-
-/// The files to read, in order. What is passed over goes into `notes`.
-fn choose<'a>(
-    statuses: &'a [FileStatus],
-    request: &Request,
-    mapping: u64,
-    notes: &mut Vec<String>,
-) -> Result<Vec<&'a FileStatus>> {
-    let mut named = HashSet::new();
-    let present: BTreeSet<&str> = statuses
-        .iter()
-        .filter(|status| status.state != FileState::Gone)
-        .map(|status| status.file.path.as_str())
-        .collect();
-    for asked in &request.files {
-        let cleaned = connector::clean(asked).unwrap_or_else(|_| asked.clone());
-        // A name alone will do, and so will a path from somewhere above the system's root.
-        let ends =
-            |long: &str, short: &str| long.strip_suffix(short).is_some_and(|before| before.ends_with('/'));
-        let matches: Vec<&str> = match present.get(cleaned.as_str()) {
-            Some(path) => vec![path],
-            None => {
-                present.iter().copied().filter(|path| ends(path, &cleaned) || ends(&cleaned, path)).collect()
-            }
-        };
-        match matches.as_slice() {
-            [path] => named.insert(*path),
-            [] => {
-                return Err(Error::input(words::no_such("file", asked, present.iter().copied()))
-                    .hint(format!("it has to be within the collection's `{}`", PATH.key)));
-            }
-            several => return Err(Error::input(format!("`{asked}` could be {}", words::some_of(several)))),
-        };
-    }
-    let considered = statuses
-        .iter()
-        .filter(|status| request.files.is_empty() || named.contains(status.file.path.as_str()));
-    let (chosen, left): (Vec<_>, Vec<_>) = considered.partition(|status| {
-        status.state.is_pending() || (request.reprocess && status.state == FileState::Loaded)
-    });
-    let (gone, loaded): (Vec<&FileStatus>, Vec<_>) =
-        left.into_iter().partition(|status| status.state == FileState::Gone);
-    if request.reprocess && !gone.is_empty() {
-        notes.push(format!(
-            "rows stay from files that are gone: {}",
-            words::some_of(gone.iter().map(|status| &status.file.path))
-        ));
-    }
-    match loaded.iter().filter(|status| status.is_stale(mapping)).count() {
-        0 if chosen.is_empty() && loaded.is_empty() => notes.push("there are no files".into()),
-        0 if chosen.is_empty() => notes.push("no file is new or changed".into()),
-        0 => {}
-        stale => notes.push(format!(
-            "the mapping has changed since {} loaded; reprocess to apply it",
-            words::count(stale, "file")
-        )),
-    }
-    Ok(chosen)
 }

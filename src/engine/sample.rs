@@ -8,6 +8,7 @@ use super::{
     plan,
 };
 use crate::{
+    connector::File,
     data::{Error, Fault, Field, Result, Type, words},
     expr::{Input, Origin},
     format::Decoder,
@@ -43,10 +44,10 @@ pub struct Fate {
 }
 
 impl Sample {
-    /// Reads the start of the newest file that has rows.
-    pub fn of_source(inlet: &Inlet, source: &str, fields: &[Field]) -> Result<Self> {
+    /// Reads the start of the first of `files` that has rows.
+    pub fn of_source(inlet: &Inlet, files: &[File], source: &str, fields: &[Field]) -> Result<Self> {
         let (mut failure, fields): (_, Arc<[Field]>) = (None, fields.into());
-        for file in inlet.files()?.iter().rev().take(10) {
+        for file in files {
             let read = inlet.read(file, &fields, |mut reader| {
                 let mut rows = None;
                 while rows.is_none()
@@ -56,7 +57,7 @@ impl Sample {
                 }
                 let Some(mut rows) = rows else { return Ok(None) };
                 rows.truncate(ROWS);
-                let decoder = Decoder::new(reader.layout.clone(), &fields, fields.clone(), &inlet.options);
+                let decoder = Decoder::new(&reader, &fields, fields.clone());
                 let decoded = decoder.decode(&rows);
                 if !decoded.unknown.is_empty() && decoded.columns.iter().all(|column| !column.is_provided()) {
                     return Err(Error::input(format!(
@@ -67,7 +68,7 @@ impl Sample {
                 Ok(Some(Self {
                     fields: fields.clone(),
                     path: file.path.clone(),
-                    detected: reader.detected(),
+                    detected: reader.detected.clone(),
                     printed: Vec::new(),
                     names: [inlet.name.clone(), inlet.first_name.clone()],
                     batch: Batch::of(decoded.columns, rows.len()),
@@ -122,7 +123,7 @@ impl Sample {
     }
 
     fn origin<'a>(&'a self, rows: &'a [u64]) -> Origin<'a> {
-        Origin { collection: &self.names[0], first_name: &self.names[1], path: &self.path, rows }
+        Origin { collection: &self.names[0], first_name: &self.names[1], path: &self.path, delivery: 0, rows }
     }
 
     pub fn rows(&self) -> usize {

@@ -19,6 +19,8 @@ pub struct Origin<'a> {
     /// What the collection was first called, so that renaming it changes no `rowId()`.
     pub first_name: &'a str,
     pub path: &'a str,
+    /// How many files that had this path have been archived before it.
+    pub delivery: u32,
     /// Each row's place in its file, from 1.
     pub rows: &'a [u64],
 }

@@ -24,8 +24,13 @@ fn on(row: &str, text: &str) -> String {
     let mut object = Column::new(&ty);
     json::Reader::new(&ty).read(row, &mut object, &mut BTreeSet::new()).unwrap();
     let columns: Vec<_> = object.into_members().into_iter().map(Arc::new).collect();
-    let origin =
-        Some(Origin { collection: "Contacts", first_name: "Contacts", path: "inbox/us.csv", rows: &[7] });
+    let origin = Some(Origin {
+        collection: "Contacts",
+        first_name: "Contacts",
+        path: "inbox/us.csv",
+        delivery: 0,
+        rows: &[7],
+    });
     let outcome = match Expression::compile(text, &fields(), None) {
         Ok(expression) => expression.evaluate(Input { columns: &columns, rows: 1, origin }),
         Err(mistake) => return format!("{}: {}", &text[mistake.span], mistake.message),

@@ -1,17 +1,14 @@
-//! Takes a file out of whatever it is packed in: gzip, zstd, zip or a workbook.
+//! Takes a file out of gzip, zstd or zip, and tells by its first bytes what it is.
 
-use std::{
-    fs::File,
-    io::{self, BufReader, Read, Seek},
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
 use zip::ZipArchive;
 
-use super::{Options, workbook};
+use super::{
+    Options,
+    source::{Content, Input, Source, piped, unreadable},
+    workbook,
+};
 use crate::data::{Error, Result, limits, words};
 
 /// More than this many wrappings around one file is a trick, and no habit of anyone's.
@@ -19,62 +16,74 @@ const LAYERS: usize = 4;
 /// Small files can pack tighter than the limit, and are harmless.
 const FREE_BYTES: u64 = 16 << 20;
 
-pub type Input = Box<dyn Read + Send>;
+/// Starting a thread takes longer than unpacking a file under this size.
+const PIPED_BYTES: u64 = 64 << 10;
 
-pub struct Unpacked {
-    pub input: Input,
-    /// The name of what is inside.
-    pub name: String,
-    /// For a workbook, whose `input` is CSV: the sheet, and how many sheets it has.
-    pub sheet: Option<(String, usize)>,
+pub enum Unpacked {
+    /// With the name of what was inside.
+    Text(Input, String),
+    Workbook(Box<dyn Content>, workbook::Kind),
+    Parquet(Box<dyn Content>),
+    Avro(Input),
 }
 
-fn unreadable(cause: impl std::fmt::Display) -> Error {
-    Error::input("reading stopped").caused_by(cause)
+fn damaged(cause: zip::result::ZipError) -> Error {
+    Error::input("the zip cannot be read").caused_by(cause)
 }
 
-pub fn unpack(input: Input, name: &str, options: &Options) -> Result<Unpacked> {
-    let packed = Arc::new(AtomicU64::new(0));
-    let (mut input, mut name): (Input, _) = (Box::new(Counted(input, packed.clone())), name.to_owned());
-    let bounded = |input: Input| -> Input { Box::new(Bounded { input, given: 0, packed: packed.clone() }) };
+pub fn unpack(mut content: Box<dyn Content>, name: &str, options: &Options) -> Result<Unpacked> {
+    let size = content
+        .seek(SeekFrom::End(0))
+        .and_then(|size| content.rewind().map(|()| size))
+        .map_err(unreadable)?;
+    let most = FREE_BYTES.max(size.saturating_mul(limits::EXPANSION));
+    let unpacking = |input: Input| {
+        let mut input = Bounded { input, left: most };
+        if size < PIPED_BYTES {
+            Ok(Box::new(input) as Input)
+        } else {
+            piped(move |out| io::copy(&mut input, out).map(drop).map_err(unreadable))
+        }
+    };
+    let (mut source, mut name) = (Source::Stored(content), name.to_owned());
     for _ in 0..LAYERS {
-        let mut magic = Vec::new();
-        input.by_ref().take(4).read_to_end(&mut magic).map_err(unreadable)?;
-        input = Box::new(io::Cursor::new(magic.clone()).chain(input));
         let inner_name = name.rsplit_once('.').map_or(name.as_str(), |(inner, _)| inner).to_owned();
-        (input, name) = match magic.as_slice() {
-            [0x1f, 0x8b, ..] => (bounded(Box::new(flate2::read::MultiGzDecoder::new(input))), inner_name),
-            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
-                (bounded(Box::new(zstd::Decoder::new(input).map_err(unreadable)?)), inner_name)
+        let (input, inner_name) = match source.magic().map_err(unreadable)?.as_slice() {
+            [0x1f, 0x8b, ..] => {
+                (unpacking(Box::new(flate2::read::MultiGzDecoder::new(source.in_order())))?, inner_name)
             }
-            [0xd0, 0xcf, 0x11, 0xe0] => return workbook::as_csv(spool(input)?, workbook::Kind::Xls, options),
-            b"PK\x03\x04" | b"PK\x05\x06" => {
-                let mut archive = ZipArchive::new(BufReader::new(spool(input)?)).map_err(unreadable)?;
-                let size = archive.decompressed_size().unwrap_or(0);
-                check_expansion(size.try_into().unwrap_or(u64::MAX), &packed).map_err(unreadable)?;
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                (unpacking(Box::new(zstd::Decoder::new(source.in_order()).map_err(unreadable)?))?, inner_name)
+            }
+            [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+                return Ok(Unpacked::Workbook(source.in_any_order()?, workbook::Kind::Xls));
+            }
+            // The byte after the name starts a page or the footer, and a header such as `PAR1,PAR2` has text there.
+            [b'P', b'A', b'R', b'1', next] if !next.is_ascii_graphic() && !next.is_ascii_whitespace() => {
+                return Ok(Unpacked::Parquet(source.in_any_order()?));
+            }
+            [b'O', b'b', b'j', 1, ..] => return Ok(Unpacked::Avro(source.in_order())),
+            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => {
+                let mut archive = ZipArchive::new(BufReader::new(source.in_any_order()?)).map_err(damaged)?;
+                if archive.decompressed_size().is_some_and(|size| size > most.into()) {
+                    return Err(too_large());
+                }
                 if let Some(kind) = workbook::Kind::of_zip(|name| archive.index_for_name(name).is_some()) {
-                    return workbook::as_csv(archive.into_inner().into_inner(), kind, options);
+                    return Ok(Unpacked::Workbook(archive.into_inner().into_inner(), kind));
                 }
                 let member = only_member(&archive, options)?;
-                let content = archive.by_name(&member).map_err(unreadable)?;
-                (
-                    Box::new(spool(Bounded { input: content, given: 0, packed: packed.clone() })?) as Input,
-                    member,
-                )
+                let name = member.clone();
+                let copy = move |out: &mut dyn io::Write| {
+                    let input = archive.by_name(&name).map_err(damaged)?;
+                    io::copy(&mut Bounded { input, left: most }, out).map(drop).map_err(unreadable)
+                };
+                (piped(copy)?, member)
             }
-            _ => return Ok(Unpacked { input, name, sheet: None }),
+            _ => return Ok(Unpacked::Text(source.in_order(), name)),
         };
+        (source, name) = (Source::Streamed(input), inner_name);
     }
     Err(Error::input(format!("the file is packed {LAYERS} times or more")))
-}
-
-/// A zip's table of contents is at its end, so it has to be somewhere that can be read in any order.
-fn spool(mut input: impl Read) -> Result<File> {
-    let mut file = tempfile::tempfile().map_err(unreadable)?;
-    io::copy(&mut BufReader::with_capacity(256 << 10, &mut input), &mut file)
-        .and_then(|_| file.rewind())
-        .map_err(unreadable)?;
-    Ok(file)
 }
 
 fn only_member(archive: &ZipArchive<impl Read + Seek>, options: &Options) -> Result<String> {
@@ -97,34 +106,20 @@ fn only_member(archive: &ZipArchive<impl Read + Seek>, options: &Options) -> Res
     }
 }
 
-fn check_expansion(bytes: u64, packed: &AtomicU64) -> io::Result<()> {
-    let most = FREE_BYTES.max(packed.load(Ordering::Relaxed).saturating_mul(limits::EXPANSION));
-    let refusal = || {
-        io::Error::other(format!("the archive expands more than {} times", words::grouped(limits::EXPANSION)))
-    };
-    (bytes <= most).then_some(()).ok_or_else(refusal)
+fn too_large() -> Error {
+    Error::input(format!("the archive expands more than {} times", words::grouped(limits::EXPANSION)))
 }
 
-/// Counts the bytes of the file as it is stored.
-struct Counted(Input, Arc<AtomicU64>);
-
-impl Read for Counted {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        self.0.read(into).inspect(|length| _ = self.1.fetch_add(*length as u64, Ordering::Relaxed))
-    }
-}
-
-/// Fails once it has given too much for the bytes that were read.
+/// Fails once it has given too much.
 struct Bounded<R> {
     input: R,
-    given: u64,
-    packed: Arc<AtomicU64>,
+    left: u64,
 }
 
 impl<R: Read> Read for Bounded<R> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let length = self.input.read(into)?;
-        self.given += length as u64;
-        check_expansion(self.given, &self.packed).map(|()| length)
+        self.left = self.left.checked_sub(length as u64).ok_or_else(|| io::Error::other(too_large()))?;
+        Ok(length)
     }
 }

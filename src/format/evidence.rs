@@ -87,8 +87,11 @@ impl Evidence {
     }
 
     /// What is known before any value is seen.
-    pub fn given(has_points: bool) -> Self {
-        Self { flags: if has_points { POINT_ONLY } else { 0 }, ..Self::default() }
+    pub fn given(mark: Option<Mark>) -> Self {
+        Self {
+            flags: mark.map_or(0, |mark| if mark == Mark::Point { POINT_ONLY } else { COMMA_ONLY }),
+            ..Self::default()
+        }
     }
 
     pub fn merge(&mut self, other: Self) {

@@ -5,14 +5,16 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use jiter::{Jiter, JiterResult, Peek};
 
-use super::{Layout, Rows, evidence::Evidence, json};
+use super::{Layout, Options, Rows, evidence::Evidence, json, xml};
 use crate::{
-    data::{Error, Field, Result, Type, limits, number::Mark, words},
+    data::{Error, Field, Result, Type, limits, number::Mark, spelling::Spelling, words},
     model::names,
 };
 
 /// An object with more keys than this, and few of them in any one row, is a dictionary.
 const DICTIONARY_KEYS: usize = 40;
+/// Past this depth a value stays JSON, so that its type fits the pipeline file.
+const DEEPEST: usize = 16;
 
 /// All that was seen at one place in the rows. Profiles of any parts of the input add up.
 #[derive(Clone, Debug, Default)]
@@ -27,6 +29,10 @@ pub struct Profile {
     members: IndexMap<String, Profile>,
     too_many_members: bool,
     items: Option<Box<Profile>>,
+    /// The type that the file itself gives these values.
+    stated: Option<Type>,
+    /// Whether an XML element came more than once in its parent.
+    repeats: bool,
 }
 
 const TEXT: u8 = 1;
@@ -34,6 +40,8 @@ const NUMBER: u8 = 2;
 const BOOLEAN: u8 = 4;
 const OBJECT: u8 = 8;
 const LIST: u8 = 16;
+/// Text that stands where other records have an XML element with attributes.
+const ELEMENT_TEXT: u8 = 32;
 
 #[derive(Clone, Debug, Default)]
 pub struct Inferred {
@@ -51,15 +59,20 @@ pub struct Inferred {
 }
 
 impl Profile {
-    /// The columns of a header, before any row.
-    pub fn of_layout(layout: &Layout) -> Self {
-        let Layout::Delimited(layout) = layout else { return Self::default() };
+    /// The columns of a header or a schema, before any row.
+    pub fn of_layout(layout: &Layout, options: &Options) -> Self {
+        let layout = match layout {
+            Layout::Delimited(layout) => layout,
+            Layout::Avro(fields) => return Self::of_fields(fields),
+            Layout::Parquet(fields) => return Self::of_fields(fields),
+            Layout::Json(_) | Layout::Xml(_) => return Self::default(),
+        };
         let column = |(at, name): (usize, &String)| {
             (
                 name.clone(),
                 Self {
                     kinds: TEXT,
-                    texts: layout.given,
+                    texts: Evidence::given(options.spelling.mark),
                     seen: (!layout.is_unnamed(at)).into(),
                     ..Self::default()
                 },
@@ -68,27 +81,75 @@ impl Profile {
         Self { members: layout.names.iter().enumerate().map(column).collect(), ..Self::default() }
     }
 
-    pub fn of_rows(layout: &Layout, rows: &Rows) -> Self {
-        let mut profile = Self::of_layout(layout);
-        if let Layout::Delimited(layout) = layout {
-            let fitting: Vec<_> =
-                (0..rows.len()).filter(|&row| !rows.cells.is_misfit(row, layout.names.len())).collect();
-            for (column, member) in profile.members.values_mut().enumerate() {
-                let mut cells = fitting.iter().map(|&row| rows.cells.get(row, column)).peekable();
-                while cells.next_if(|cell| cell.trim().is_empty()).is_some() {}
-                member.seen += u64::from(cells.peek().is_some());
-                while let Some(cell) = cells.next().filter(|_| !member.texts.is_text()) {
-                    member.texts.observe(cell);
+    fn of_fields(fields: &[Field]) -> Self {
+        Self {
+            members: fields.iter().map(|field| (field.name.clone(), Self::of_type(&field.ty))).collect(),
+            ..Self::default()
+        }
+    }
+
+    fn of_type(ty: &Type) -> Self {
+        let profile = match ty {
+            Type::Null => Self::default(),
+            Type::Object(fields) => Self { kinds: OBJECT, ..Self::of_fields(fields) },
+            Type::List(item) => {
+                Self { kinds: LIST, items: Some(Box::new(Self::of_type(item))), ..Self::default() }
+            }
+            other => Self { stated: Some(other.clone()), ..Self::default() },
+        };
+        Self { seen: 1, ..profile }
+    }
+
+    pub fn of_rows(layout: &Layout, rows: &Rows, options: &Options) -> Self {
+        let (mut profile, spelling) = (Self::of_layout(layout, options), &options.spelling);
+        match layout {
+            Layout::Delimited(layout) => profile.observe_cells(layout.names.len(), rows, spelling),
+            Layout::Json(_) => return Self::of_json(rows, spelling),
+            Layout::Xml(_) => (0..rows.len())
+                .flat_map(|row| xml::Element::parse(rows.text(row)))
+                .for_each(|record| profile.observe_element(&record, spelling, 0)),
+            Layout::Avro(_) | Layout::Parquet(_) => {
+                for column in layout.unfit_columns(rows) {
+                    profile.members[column].keep_as_text();
                 }
             }
-            return Self { seen: rows.len() as u64, ..profile };
         }
+        Self { seen: rows.len() as u64, ..profile }
+    }
+
+    /// For times and numbers that have more digits than their type holds.
+    fn keep_as_text(&mut self) {
+        self.stated
+            .iter_mut()
+            .filter(|ty| matches!(ty, Type::Decimal | Type::Double) || ty.is_time())
+            .for_each(|ty| *ty = Type::String);
+        self.members.values_mut().chain(self.items.as_deref_mut()).for_each(Self::keep_as_text);
+    }
+
+    fn observe_cells(&mut self, width: usize, rows: &Rows, spelling: &Spelling) {
+        let fitting: Vec<_> = (0..rows.len()).filter(|&row| !rows.cells.is_misfit(row, width)).collect();
+        for (column, member) in self.members.values_mut().enumerate() {
+            let mut cells = fitting
+                .iter()
+                .map(|&row| rows.cells.get(row, column))
+                .filter(|cell| !spelling.is_null(cell))
+                .peekable();
+            while cells.next_if(|cell| cell.trim().is_empty()).is_some() {}
+            member.seen += u64::from(cells.peek().is_some());
+            while let Some(cell) = cells.next().filter(|_| !member.texts.is_text()) {
+                member.texts.observe(cell);
+            }
+        }
+    }
+
+    fn of_json(rows: &Rows, spelling: &Spelling) -> Self {
         let records =
-            || (0..rows.len()).map(|row| rows.raw(row)).filter(|raw| raw.trim_start().starts_with('{'));
+            || (0..rows.len()).map(|row| rows.text(row)).filter(|raw| raw.trim_start().starts_with('{'));
         let observe = |profile: &mut Self, raw: &str| {
             let mut jiter = Jiter::new(raw.as_bytes());
-            profile.observe(&mut jiter, 0).and_then(|()| jiter.finish()).is_ok()
+            profile.observe(&mut jiter, spelling, 0).and_then(|()| jiter.finish()).is_ok()
         };
+        let mut profile = Self::default();
         // A broken row has no say, and is rare enough to be worth a second pass only when there is one.
         if !records().all(|raw| observe(&mut profile, raw)) {
             profile = Self::default();
@@ -97,20 +158,45 @@ impl Profile {
         profile
     }
 
-    fn observe(&mut self, jiter: &mut Jiter, depth: usize) -> JiterResult<()> {
+    /// XML has no types, so its texts count as cells do.
+    fn observe_element(&mut self, element: &xml::Element<'_>, spelling: &Spelling, depth: usize) {
+        self.seen += 1;
+        if depth > DEEPEST {
+            return self.kinds |= OBJECT | LIST;
+        }
+        if element.is_leaf() && depth > 0 {
+            if !element.text.trim().is_empty() && !spelling.is_null(&element.text) {
+                self.kinds |= ELEMENT_TEXT;
+                self.texts.merge(Evidence::given(spelling.mark));
+                self.texts.observe(&element.text);
+            }
+            return;
+        }
+        self.kinds |= OBJECT;
+        for (name, group) in element.members() {
+            let Some(at) = self.member(name) else { continue };
+            self.members[at].repeats |= group.len() > 1;
+            group.iter().for_each(|child| self.members[at].observe_element(child, spelling, depth + 1));
+        }
+    }
+
+    fn observe(&mut self, jiter: &mut Jiter, spelling: &Spelling, depth: usize) -> JiterResult<()> {
         self.seen += 1;
         match jiter.peek()? {
             Peek::Null => jiter.known_null()?,
             Peek::String => {
-                self.kinds |= TEXT;
-                self.texts.observe_string(jiter.known_str()?);
+                let text = jiter.known_str()?;
+                if !spelling.is_null(text) {
+                    self.kinds |= TEXT;
+                    self.texts.observe_string(text);
+                }
             }
             peek @ (Peek::True | Peek::False) => {
                 self.kinds |= BOOLEAN;
                 jiter.known_bool(peek)?;
             }
-            // Past this depth a value stays JSON, so that its type fits the pipeline file.
-            peek @ (Peek::Object | Peek::Array) if depth > 16 => {
+
+            peek @ (Peek::Object | Peek::Array) if depth > DEEPEST => {
                 self.kinds |= OBJECT | LIST;
                 jiter.known_skip(peek)?;
             }
@@ -118,7 +204,7 @@ impl Profile {
                 self.kinds |= LIST;
                 let mut next = jiter.known_array()?;
                 while next.is_some() {
-                    self.items.get_or_insert_default().observe(jiter, depth + 1)?;
+                    self.items.get_or_insert_default().observe(jiter, spelling, depth + 1)?;
                     next = jiter.array_step()?;
                 }
             }
@@ -129,7 +215,7 @@ impl Profile {
                     let in_order = self.members.get_index(expected).is_some_and(|(name, _)| name == key);
                     match if in_order { Some(expected) } else { self.member(key) } {
                         Some(at) => {
-                            self.members[at].observe(jiter, depth + 1)?;
+                            self.members[at].observe(jiter, spelling, depth + 1)?;
                             expected = at + 1;
                         }
                         None => jiter.next_skip()?,
@@ -158,6 +244,9 @@ impl Profile {
         self.numbers.merge(other.numbers);
         self.kinds |= other.kinds;
         self.seen += other.seen;
+        self.repeats |= other.repeats;
+        self.stated =
+            self.stated.take().into_iter().chain(other.stated).reduce(|own, other| either(&own, &other));
         for (key, member) in other.members {
             self.member(&key)
                 .into_iter()
@@ -238,8 +327,9 @@ impl Profile {
     }
 
     fn verdict(&self, shared_mark: Option<Mark>) -> (Type, Option<&'static str>) {
-        match self.kinds {
-            0 | TEXT => self.texts.verdict(shared_mark),
+        let (ty, format) = match self.kinds {
+            0 if self.stated.is_some() => (Type::Null, None),
+            0 | TEXT | ELEMENT_TEXT => self.texts.verdict(shared_mark),
             NUMBER => self.numbers.verdict(None),
             BOOLEAN => (Type::Boolean, None),
             LIST => {
@@ -248,13 +338,29 @@ impl Profile {
                 (Type::list(item), format)
             }
             OBJECT if !self.is_dictionary() => (Type::Object(self.fields(None).into()), None),
+            kinds if kinds == OBJECT | ELEMENT_TEXT => {
+                let text = Self { texts: self.texts, kinds: ELEMENT_TEXT, seen: 1, ..Self::default() };
+                let mut object = Self { kinds: OBJECT, repeats: false, ..self.clone() };
+                object.members.entry(xml::TEXT.into()).or_default().merge(text);
+                object.verdict(None)
+            }
             _ => (Type::Json, None),
-        }
+        };
+        let ty = self.stated.as_ref().map_or(ty.clone(), |stated| either(stated, &ty));
+        (if self.repeats { Type::list(ty) } else { ty }, format.filter(|_| self.stated.is_none()))
     }
 
     fn is_dictionary(&self) -> bool {
         let (keys, values) =
             (self.members.len(), self.members.values().map(|member| member.seen).sum::<u64>());
         keys == 0 || self.too_many_members || (keys > DICTIONARY_KEYS && values * 5 < self.seen * keys as u64)
+    }
+}
+
+/// A type for a column whose files disagree.
+fn either(one: &Type, other: &Type) -> Type {
+    match (one, other) {
+        (Type::Json, _) | (_, Type::Json) => Type::Json,
+        _ => one.common(other).unwrap_or(Type::String),
     }
 }

@@ -3,28 +3,36 @@
 //! One thread cuts a file into [`Chunk`]s of whole rows. Any thread can then split a chunk into
 //! [`Rows`] and decode those into columns, so one big file uses every core.
 
+mod avro;
+mod columns;
 mod container;
 mod csv;
 mod evidence;
 pub mod infer;
 mod json;
 mod options;
+mod parquet;
+mod source;
+mod stated;
 mod text;
 mod workbook;
+mod xml;
 
-use std::{collections::BTreeSet, io::Read, ops::Range, sync::Arc};
+use std::{borrow::Cow, collections::BTreeSet, ops::Range, sync::Arc};
 
-pub use options::{Options, SETTINGS};
+use arrow_array::RecordBatch;
+use encoding_rs::Encoding;
+pub use options::{Options, SETTINGS, glob};
+pub use source::{Content, unreadable};
 
 use self::{container::Unpacked, options::Format, text::Text};
-use crate::data::{Column, Error, Fault, Field, Kind, Result, State};
-use encoding_rs::Encoding;
+use crate::data::{Column, Error, Fault, Field, Kind, Result, State, Type, json::Reader as JsonReader};
 
 /// Big enough to keep the hand-over between threads cheap, and small enough to stay in cache.
 pub const CHUNK_BYTES: usize = 512 << 10;
 
 /// Opens a file from its start.
-pub type Open<'a> = &'a dyn Fn() -> Result<Box<dyn Read + Send>>;
+pub type Open<'a> = &'a dyn Fn() -> Result<Box<dyn Content>>;
 
 /// Has `read` read a file. If it turns out not to be UTF-8, `read` is called once more, with the
 /// encoding that the whole file suggests.
@@ -38,31 +46,46 @@ pub fn with_reader<T>(
     mut read: impl FnMut(Reader) -> Result<T>,
 ) -> Result<T> {
     let unpack = || container::unpack(open()?, name, options);
-    let mut attempt = |encoding| Reader::new(unpack()?, encoding, options, known).and_then(&mut read);
+    let mut attempt =
+        |encoding| source::guarded(|| Reader::new(unpack()?, encoding, options, known)).and_then(&mut read);
     match attempt(options.encoding.unwrap_or(encoding_rs::UTF_8)) {
-        Err(error) if error.kind == Kind::Encoding && options.encoding.is_none() => {
-            attempt(text::guess_encoding(unpack()?.input)?)
-        }
+        Err(error) if error.kind == Kind::Encoding && options.encoding.is_none() => match unpack()? {
+            Unpacked::Text(input, _) => attempt(text::guess_encoding(input)?),
+            _ => Err(error),
+        },
         outcome => outcome,
     }
 }
 
 pub struct Reader {
-    text: Text,
+    cutter: Cutter,
     pub layout: Arc<Layout>,
-    records: json::Scanner,
-    sheet: Option<(String, usize)>,
+    /// The collection's options, as they apply to this kind of file.
+    pub options: Options,
+    /// How the file is being read, as settings and their values.
+    pub detected: Vec<(&'static str, String)>,
+}
+
+enum Cutter {
+    Text(Box<Text>, json::Scanner, xml::Scanner),
+    Parquet(parquet::Batches),
 }
 
 /// What was found out about a file from its start.
 pub enum Layout {
     Delimited(csv::Layout),
     Json(json::Layout),
+    Xml(xml::Layout),
+    /// Its rows come as JSON Lines.
+    Avro(Arc<[Field]>),
+    Parquet(Arc<[Field]>),
 }
 
-/// Whole rows of a file, as text.
+/// Whole rows of a file, as text or as a batch.
+#[derive(Default)]
 pub struct Chunk {
     text: String,
+    batch: Option<RecordBatch>,
     first_line: u64,
     line_breaks: u64,
     is_last: bool,
@@ -72,48 +95,64 @@ pub struct Chunk {
 
 impl Reader {
     fn new(
-        Unpacked { input, name, sheet }: Unpacked,
+        unpacked: Unpacked,
         encoding: &'static Encoding,
         options: &Options,
         known: &[Field],
     ) -> Result<Self> {
-        let options = &if sheet.is_some() { options.for_a_sheet() } else { options.clone() };
-        let mut text = Text::new(input, if sheet.is_some() { encoding_rs::UTF_8 } else { encoding });
-        text.fill(CHUNK_BYTES)?;
-        let head = text.buffer().trim_start();
-        if head.bytes().take(4096).any(|byte| byte == 0) || head.starts_with("<?xml") {
-            return Err(Error::input("the file is not delimited text, JSON or a workbook")
-                .hint("if it is UTF-16 with no byte-order mark, set the collection's `encoding`"));
-        }
-        let layout = match options.format.unwrap_or_else(|| Format::of(&name, head)) {
-            Format::Csv => Layout::Delimited(csv::Layout::detect(&mut text, options, known)?),
-            format => Layout::Json(json::Layout::detect(&text, format, options, known)?),
+        let (text, layout, detected, options) = match unpacked {
+            Unpacked::Parquet(content) => {
+                let (batches, fields) = parquet::Batches::open(content)?;
+                let (cutter, layout) = (Cutter::Parquet(batches), Arc::new(Layout::Parquet(fields)));
+                return Ok(Self {
+                    cutter,
+                    layout,
+                    options: options.clone(),
+                    detected: vec![("format", "parquet".into())],
+                });
+            }
+            Unpacked::Avro(input) => {
+                let (lines, fields) = avro::as_json_lines(input)?;
+                (
+                    Text::new(lines, encoding_rs::UTF_8),
+                    Layout::Avro(fields),
+                    vec![("format", "avro".into())],
+                    options.clone(),
+                )
+            }
+            Unpacked::Workbook(content, kind) => {
+                let ((cells, sheet), options) =
+                    (workbook::as_csv(content, kind, options, known)?, options.for_a_sheet());
+                let mut text = Text::new(cells, encoding_rs::UTF_8);
+                text.fill(CHUNK_BYTES)?;
+                let layout = csv::Layout::detect(&mut text, &options, known)?;
+                let header = layout.detected().into_iter().filter(|(key, _)| *key == "header");
+                let detected = header
+                    .chain([("format", "workbook".into())])
+                    .chain(sheet.map(|name| ("sheet", name)))
+                    .collect();
+                (text, Layout::Delimited(layout), detected, options)
+            }
+            Unpacked::Text(input, name) => {
+                let mut text = Text::new(input, encoding);
+                let (layout, mut detected) = Layout::of_text(&mut text, &name, options, known)?;
+                detected.push(("encoding", text.encoding().name().to_lowercase()));
+                (text, layout, detected, options.clone())
+            }
         };
-        Ok(Self { text, layout: Arc::new(layout), records: json::Scanner::default(), sheet })
+        let cutter = Cutter::Text(Box::new(text), json::Scanner::default(), xml::Scanner::default());
+        Ok(Self { cutter, layout: Arc::new(layout), options, detected })
     }
 
     /// The next chunk, of about `bytes` unless one row is longer.
     pub fn next_chunk(&mut self, bytes: usize) -> Result<Option<Chunk>> {
-        match &*self.layout {
-            Layout::Delimited(layout) => layout.cut(&mut self.text, bytes),
-            Layout::Json(layout) => layout.cut(&mut self.text, bytes, &mut self.records),
+        match (&mut self.cutter, &*self.layout) {
+            (Cutter::Parquet(batches), _) => batches.next_chunk(),
+            (Cutter::Text(text, ..), Layout::Delimited(layout)) => layout.cut(text, bytes),
+            (Cutter::Text(text, scanner, _), Layout::Json(layout)) => layout.cut(text, bytes, scanner),
+            (Cutter::Text(text, _, scanner), Layout::Xml(layout)) => layout.cut(text, bytes, scanner),
+            (Cutter::Text(text, scanner, _), _) => json::Layout::Lines.cut(text, bytes, scanner),
         }
-    }
-
-    /// How the file is being read, as settings and their values.
-    pub fn detected(&self) -> Vec<(&'static str, String)> {
-        let mut detected = match &*self.layout {
-            Layout::Delimited(layout) => layout.detected(),
-            Layout::Json(layout) => layout.detected(),
-        };
-        match &self.sheet {
-            Some((name, sheets)) => {
-                detected.retain(|(key, _)| *key == "header");
-                detected.extend((*sheets > 1).then(|| ("sheet", name.clone())));
-            }
-            None => detected.push(("encoding", self.text.encoding().name().to_lowercase())),
-        }
-        detected
     }
 }
 
@@ -125,39 +164,95 @@ pub struct Rows {
 }
 
 impl Layout {
+    fn of_text(
+        text: &mut Text,
+        name: &str,
+        options: &Options,
+        known: &[Field],
+    ) -> Result<(Self, Vec<(&'static str, String)>)> {
+        text.fill(CHUNK_BYTES)?;
+        let head = text.buffer().trim_start();
+        if head.bytes().take(4096).any(|byte| byte == 0) || head.starts_with("%PDF-") {
+            return Err(Error::input(
+                "the file is not delimited text, JSON, XML, a workbook, Parquet or Avro",
+            )
+            .hint("if it is UTF-16 with no byte-order mark, set the collection's `encoding`"));
+        }
+        let (detected, layout) = match options.format.unwrap_or_else(|| Format::of(name, head)) {
+            Format::Csv => csv::Layout::detect(text, options, known)
+                .map(|layout| (layout.detected(), Self::Delimited(layout)))?,
+            Format::Xml => xml::Layout::detect(head, options, known)
+                .map(|layout| (layout.detected(), Self::Xml(layout)))?,
+            format => json::Layout::detect(text, format, options, known)
+                .map(|layout| (layout.detected(), Self::Json(layout)))?,
+        };
+        Ok((layout, detected))
+    }
+
     pub fn split(&self, mut chunk: Chunk) -> Rows {
         let (spans, cells) = match self {
             Self::Delimited(layout) => layout.split(&mut chunk),
-            Self::Json(_) => {
-                (chunk.spans.take().unwrap_or_else(|| json::lines(&chunk.text)), csv::Cells::default())
-            }
+            _ => (chunk.spans.take().unwrap_or_else(|| json::lines(&chunk.text)), csv::Cells::default()),
         };
         Rows { chunk, spans, cells }
+    }
+
+    /// Of the columns whose type the file states, those with a value that the type cannot hold.
+    fn unfit_columns(&self, rows: &Rows) -> Vec<usize> {
+        match (self, &rows.chunk.batch) {
+            (Self::Parquet(fields), Some(batch)) => parquet::unfit_columns(batch, fields),
+            (Self::Avro(fields), _) => {
+                let doubtful: Arc<[Field]> = fields
+                    .iter()
+                    .filter(|field| !matches!(field.ty.innermost(), Type::String | Type::Int | Type::Null))
+                    .cloned()
+                    .collect();
+                let reader = JsonReader::of_fields(fields, &doubtful, &Default::default(), "");
+                let faults =
+                    json::decode(&reader, (0..rows.len()).map(|row| Ok(rows.raw(row))), &doubtful).faults;
+                faults
+                    .iter()
+                    .flat_map(|fault| {
+                        Field::position(fields, fault.field.split('.').next().unwrap_or_default())
+                    })
+                    .collect()
+            }
+            _ => Vec::new(),
+        }
     }
 }
 
 impl Rows {
     pub fn len(&self) -> usize {
-        self.spans.len()
+        self.chunk.batch.as_ref().map_or(self.spans.len(), RecordBatch::num_rows)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.spans.is_empty()
+        self.len() == 0
     }
 
-    pub fn raw(&self, row: usize) -> &str {
+    /// A row as it came, or as JSON if it didn't come as text.
+    pub fn raw(&self, row: usize) -> Cow<'_, str> {
+        self.chunk
+            .batch
+            .as_ref()
+            .map_or_else(|| self.text(row).into(), |batch| parquet::print_row(batch, row).into())
+    }
+
+    fn text(&self, row: usize) -> &str {
         &self.chunk.text[self.spans[row].clone()]
     }
 
     pub fn truncate(&mut self, rows: usize) {
         self.spans.truncate(rows);
+        self.chunk.batch = self.chunk.batch.take().map(|batch| batch.slice(0, rows.min(batch.num_rows())));
     }
 
     /// The line on which each row starts.
     pub fn lines(&self) -> Vec<u64> {
-        let Chunk { text, first_line, line_breaks, .. } = &self.chunk;
+        let Chunk { text, first_line, line_breaks, batch, .. } = &self.chunk;
         let ends_a_line = |span: &Range<usize>| matches!(text.as_bytes().get(span.end), Some(b'\n' | b'\r'));
-        if *line_breaks == self.len() as u64 && self.spans.iter().all(ends_a_line) {
+        if batch.is_some() || (*line_breaks == self.len() as u64 && self.spans.iter().all(ends_a_line)) {
             return (*first_line..).take(self.len()).collect();
         }
         let (mut line, mut counted) = (*first_line, 0);
@@ -178,7 +273,9 @@ pub struct Decoder {
 
 enum Binding {
     Delimited(csv::Binding),
-    Json(crate::data::json::Reader),
+    Json(JsonReader),
+    Xml(JsonReader, Vec<Field>),
+    Parquet(parquet::Binding),
 }
 
 pub struct Decoded {
@@ -190,33 +287,44 @@ pub struct Decoded {
 
 impl Decoder {
     /// Only the `wanted` part of the `declared` fields is converted.
-    pub fn new(layout: Arc<Layout>, declared: &[Field], wanted: Arc<[Field]>, options: &Options) -> Self {
-        let binding = match &*layout {
+    pub fn new(Reader { layout, options, .. }: &Reader, declared: &[Field], wanted: Arc<[Field]>) -> Self {
+        let keyed = || JsonReader::of_fields(declared, &wanted, &options.spelling, "");
+        let binding = match &**layout {
             Layout::Delimited(layout) => {
                 Binding::Delimited(csv::Binding::new(layout, declared, &wanted, options))
             }
-            Layout::Json(_) => Binding::Json(crate::data::json::Reader::of_fields(
-                declared,
-                &wanted,
-                options.zone.as_ref(),
-                "",
-            )),
+            Layout::Parquet(fields) => {
+                Binding::Parquet(parquet::Binding::new(fields, declared, &wanted, &options.spelling))
+            }
+            Layout::Json(_) | Layout::Avro(_) => Binding::Json(keyed()),
+            Layout::Xml(_) => Binding::Xml(keyed(), declared.into()),
         };
-        Self { layout, wanted, binding }
+        Self { layout: layout.clone(), wanted, binding }
     }
 
-    /// The declared fields that the file has no column for. JSON has no header to tell by.
+    /// The declared fields that the file has no column for. JSON and XML have no header to tell by.
     pub fn missing(&self) -> &[String] {
         match &self.binding {
             Binding::Delimited(binding) => &binding.missing,
-            Binding::Json(_) => &[],
+            Binding::Parquet(binding) => &binding.missing,
+            Binding::Json(_) | Binding::Xml(..) => &[],
         }
     }
 
     pub fn decode(&self, rows: &Rows) -> Decoded {
         let mut decoded = match &self.binding {
             Binding::Delimited(binding) => binding.decode(&rows.cells, rows.len(), &self.wanted),
-            Binding::Json(reader) => json::decode(reader, rows, &self.wanted),
+            Binding::Parquet(binding) => {
+                binding.decode(rows.chunk.batch.as_ref().expect("Parquet comes in batches"), &self.wanted)
+            }
+            Binding::Json(reader) => {
+                json::decode(reader, (0..rows.len()).map(|row| Ok(rows.raw(row))), &self.wanted)
+            }
+            Binding::Xml(reader, declared) => {
+                let record =
+                    |row| xml::Element::parse(rows.text(row))?.as_json(declared, reader).map(Cow::from);
+                json::decode(reader, (0..rows.len()).map(record), &self.wanted)
+            }
         };
         Fault::of_required(
             &self.wanted,

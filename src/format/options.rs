@@ -2,56 +2,41 @@
 
 use encoding_rs::Encoding;
 use globset::{GlobBuilder, GlobMatcher};
-use jiff::tz::TimeZone;
 
 use crate::{
-    data::{State, time},
-    model::{Setting, Settings},
+    data::{State, number::Mark, spelling::Spelling, time},
+    model::{Setting, Settings, names},
 };
 
 pub const SETTINGS: &[Setting] = &[
-    Setting {
-        check: |text| Format::parse(text).map(drop),
-        ..Setting::new("format", "Format", "csv, json or jsonl")
-    },
-    Setting {
-        check: |text| encoding(text).map(drop),
-        ..Setting::new("encoding", "Encoding", "such as utf-8, windows-1252 or utf-16le")
-    },
-    Setting {
-        check: |text| character(text).map(drop),
-        ..Setting::new("delimiter", "Delimiter", "one character, or tab")
-    },
-    Setting {
-        check: |text| quote(text).map(drop),
-        ..Setting::new("quote", "Quote", "one character, or none")
-    },
-    Setting {
-        check: |text| Header::parse(text).map(drop),
-        ..Setting::new("header", "Header", "the line that it is on, or false for none")
-    },
-    Setting {
-        check: |text| switch(text).map(drop),
-        ..Setting::new("footer", "Footer", "false if closing notes and totals are records too")
-    },
-    Setting::new("sheet", "Sheet", "of a workbook; the first that has cells unless set"),
-    Setting {
-        check: |text| glob(text).map(drop),
-        ..Setting::new("member", "Zip member", "the name or a glob of the one file to read in a zip")
-    },
+    Setting::new("format", "Format", "csv, json, jsonl or xml").checked(|text| Format::parse(text).map(drop)),
+    Setting::new("encoding", "Encoding", "such as utf-8, windows-1252 or utf-16le")
+        .checked(|text| encoding(text).map(drop)),
+    Setting::new("delimiter", "Delimiter", "one character, or tab").checked(|text| character(text).map(drop)),
+    Setting::new("quote", "Quote", "one character, or none").checked(|text| quote(text).map(drop)),
+    Setting::new("header", "Header", "the line that it is on, or false for none")
+        .checked(|text| Header::parse(text).map(drop)),
+    Setting::new("footer", "Footer", "false if closing notes and totals are records too")
+        .checked(|text| switch(text).map(drop)),
+    Setting::new("sheet", "Sheet", "of a workbook; unless set, the one with the source's columns"),
+    Setting::new("member", "Zip member", "the name or a glob of the one file to read in a zip")
+        .checked(|text| glob(text).map(drop)),
     Setting::new(
         "record-path",
         "Record path",
-        "the keys down to the array of records, such as data.items, or . for the top",
+        "the keys or elements down to the records, such as data.items, or . for the top",
     ),
-    Setting {
-        check: |text| time::zone(text).map(drop),
-        ..Setting::new("timezone", "Time zone", "of times with no offset; UTC unless set")
-    },
-    Setting {
-        check: |text| empty(text).map(drop),
-        ..Setting::new("empty", "Empty cells", "null withdraws an earlier value; absent leaves it")
-    },
+    Setting::new(
+        "nulls",
+        "Null spellings",
+        "more texts that mean no value in any column, with commas between",
+    ),
+    Setting::new("decimal", "Decimal mark", "point or comma, for fields that have no format")
+        .checked(|text| mark(text).map(drop)),
+    Setting::new("timezone", "Time zone", "of times with no offset; UTC unless set")
+        .checked(|text| time::zone(text).map(drop)),
+    Setting::new("empty", "Empty cells", "null withdraws an earlier value; absent leaves it")
+        .checked(|text| empty(text).map(drop)),
 ];
 
 #[derive(Clone, Debug)]
@@ -64,10 +49,10 @@ pub struct Options {
     pub(super) keeps_footer: bool,
     pub(super) sheet: Option<String>,
     pub(super) member: Option<GlobMatcher>,
-    /// Whether numbers are known to have a decimal point.
-    pub(super) has_points: bool,
+
     pub(super) record_path: Option<Vec<String>>,
-    pub(super) zone: Option<TimeZone>,
+    /// What holds for every field whose own format doesn't say otherwise.
+    pub(super) spelling: Spelling,
     pub(super) empty: State,
 }
 
@@ -78,33 +63,31 @@ impl Options {
             format: Some(Format::Csv),
             delimiter: Some(b','),
             quote: Some(b'"'),
-            has_points: true,
+            spelling: Spelling { mark: Some(Mark::Point), ..self.spelling.clone() },
             ..self.clone()
         }
     }
 
     pub fn from_settings(settings: &Settings) -> Result<Self, String> {
-        fn get<T>(
-            settings: &Settings,
-            key: &str,
-            parse: fn(&str) -> Result<T, String>,
-        ) -> Result<Option<T>, String> {
-            settings.get(key).map(parse).transpose().map_err(|why| format!("`{key}`: {why}"))
-        }
         let keys = |path: &str| path.split('.').filter(|key| !key.is_empty()).map(String::from).collect();
         Ok(Self {
-            format: get(settings, "format", Format::parse)?,
-            encoding: get(settings, "encoding", encoding)?,
-            delimiter: get(settings, "delimiter", character)?,
-            quote: get(settings, "quote", quote)?.unwrap_or(Some(b'"')),
-            header: get(settings, "header", Header::parse)?,
-            keeps_footer: get(settings, "footer", switch)? == Some(false),
+            format: settings.parsed("format", Format::parse)?,
+            encoding: settings.parsed("encoding", encoding)?,
+            delimiter: settings.parsed("delimiter", character)?,
+            quote: settings.parsed("quote", quote)?.unwrap_or(Some(b'"')),
+            header: settings.parsed("header", Header::parse)?,
+            keeps_footer: settings.parsed("footer", switch)? == Some(false),
             sheet: settings.get("sheet").map(String::from),
-            member: get(settings, "member", glob)?,
-            has_points: false,
+            member: settings.parsed("member", glob)?,
+
             record_path: settings.get("record-path").map(keys),
-            zone: get(settings, "timezone", time::zone)?,
-            empty: get(settings, "empty", empty)?.unwrap_or(State::Null),
+            spelling: Spelling {
+                mark: settings.parsed("decimal", mark)?,
+                zone: settings.parsed("timezone", time::zone)?,
+                nulls: settings.get("nulls").into_iter().flat_map(names::listed).collect(),
+                ..Spelling::default()
+            },
+            empty: settings.parsed("empty", empty)?.unwrap_or(State::Null),
         })
     }
 }
@@ -114,6 +97,7 @@ pub enum Format {
     Csv,
     Json,
     JsonLines,
+    Xml,
 }
 
 impl Format {
@@ -122,7 +106,8 @@ impl Format {
             "csv" => Ok(Self::Csv),
             "json" => Ok(Self::Json),
             "jsonl" => Ok(Self::JsonLines),
-            _ => Err("write csv, json or jsonl".into()),
+            "xml" => Ok(Self::Xml),
+            _ => Err("write csv, json, jsonl or xml; other formats show by their content".into()),
         }
     }
 
@@ -133,6 +118,13 @@ impl Format {
             head.strip_prefix(bracket).is_some_and(|rest: &str| rest.trim_start().starts_with(then))
         };
         match extension.as_str() {
+            _ if head.starts_with("<?xml") => Self::Xml,
+            _ if head.starts_with('<')
+                && (extension == "xml" || head.contains("</"))
+                && !matches!(extension.as_str(), "csv" | "tsv") =>
+            {
+                Self::Xml
+            }
             "jsonl" | "ndjson" if !opens('[', &['{']) && !opens('{', &['"']) => Self::JsonLines,
             "jsonl" | "ndjson"
                 if head.lines().next().is_some_and(|line| line.starts_with('{') && line.trim().len() > 1) =>
@@ -175,7 +167,7 @@ fn character(text: &str) -> Result<u8, String> {
     }
 }
 
-fn glob(text: &str) -> Result<GlobMatcher, String> {
+pub fn glob(text: &str) -> Result<GlobMatcher, String> {
     GlobBuilder::new(text)
         .case_insensitive(true)
         .build()
@@ -196,5 +188,13 @@ fn empty(text: &str) -> Result<State, String> {
         "null" => Ok(State::Null),
         "absent" => Ok(State::Absent),
         _ => Err("write null or absent".into()),
+    }
+}
+
+fn mark(text: &str) -> Result<Mark, String> {
+    match text.to_lowercase().as_str() {
+        "point" | "." => Ok(Mark::Point),
+        "comma" | "," => Ok(Mark::Comma),
+        _ => Err("write point or comma".into()),
     }
 }

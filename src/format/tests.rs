@@ -7,13 +7,13 @@ use crate::model::Settings;
 fn rows_of(name: &str, text: &str, settings: &[(&str, &str)], bytes: usize) -> Result<Vec<(u64, String)>> {
     let settings =
         Settings(settings.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect());
-    let open = || -> Result<Box<dyn Read + Send>> { Ok(Box::new(std::io::Cursor::new(text.to_owned()))) };
+    let open = || -> Result<Box<dyn Content>> { Ok(Box::new(std::io::Cursor::new(text.to_owned()))) };
     with_reader(&open, name, &Options::from_settings(&settings).unwrap(), &[], |mut reader| {
         let mut all = Vec::new();
         while let Some(chunk) = reader.next_chunk(bytes)? {
             let rows = reader.layout.split(chunk);
             all.extend(
-                rows.lines().into_iter().enumerate().map(|(row, line)| (line, rows.raw(row).to_owned())),
+                rows.lines().into_iter().enumerate().map(|(row, line)| (line, rows.raw(row).into_owned())),
             );
         }
         Ok(all)

@@ -1,17 +1,21 @@
 //! A file's bytes as text, a buffer at a time, with a count of the lines taken so far.
 
-use std::io::{self, Read};
+use std::io::Read;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{DecoderResult, Encoding};
 
-use super::Chunk;
+use super::{
+    Chunk,
+    source::{Input, unreadable},
+    xml,
+};
 use crate::data::{Error, Kind, Result, limits};
 
 const READ_BYTES: u64 = 128 << 10;
 
 pub struct Text {
-    input: Box<dyn Read + Send>,
+    input: Input,
     decoder: encoding_rs::Decoder,
     raw: Vec<u8>,
     buffer: String,
@@ -22,14 +26,17 @@ pub struct Text {
 
 fn read_some(input: &mut dyn Read, into: &mut Vec<u8>) -> Result<bool> {
     into.clear();
-    let unreadable = |cause: io::Error| Error::input("reading stopped").caused_by(cause);
+
     Ok((input.take(READ_BYTES).read_to_end(into).map_err(unreadable)? as u64) < READ_BYTES)
 }
 
-pub fn guess_encoding(mut input: Box<dyn Read + Send>) -> Result<&'static Encoding> {
+pub fn guess_encoding(mut input: Input) -> Result<&'static Encoding> {
     let (mut detector, mut raw) = (EncodingDetector::new(Iso2022JpDetection::Deny), Vec::new());
     loop {
         let ended = read_some(&mut input, &mut raw)?;
+        if let Some(declared) = xml::declared_encoding(&raw) {
+            return Ok(declared);
+        }
         detector.feed(&raw, ended);
         if ended {
             return Ok(detector.guess(None, Utf8Detection::Allow));
@@ -55,7 +62,7 @@ pub fn last_line_end(bytes: &[u8], range: std::ops::Range<usize>) -> Option<usiz
 
 impl Text {
     /// A byte-order mark overrides `encoding`.
-    pub fn new(input: Box<dyn Read + Send>, encoding: &'static Encoding) -> Self {
+    pub fn new(input: Input, encoding: &'static Encoding) -> Self {
         Self {
             input,
             decoder: encoding.new_decoder(),
@@ -142,7 +149,7 @@ impl Text {
             first_line: self.line - line_breaks,
             line_breaks,
             is_last: self.ended && self.buffer.is_empty(),
-            spans: None,
+            ..Chunk::default()
         }
     }
 }

@@ -1,17 +1,28 @@
 //! One sheet of a workbook, as CSV. Titles, headers and types are then found as for any table.
 
 use std::{
-    fs::File,
-    io::{BufReader, Seek},
+    collections::HashSet,
+    io::{BufReader, Seek, Write},
 };
 
-use calamine::{Data, Ods, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsb, Xlsx};
+use calamine::{Data, DataRef, Ods, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsb, Xlsx};
 
-use super::{Options, container::Unpacked};
-use crate::data::{Error, Result, words};
+use super::{
+    Options,
+    source::{self, Content, Input},
+};
+use crate::{
+    data::{Error, Field, Result, words},
+    model::names,
+    parallel::Flow,
+};
 
 /// A sheet may claim any width. Up to this one, its rows are filled up to it.
 const PADDED_COLUMNS: u32 = 1024;
+/// How many rows of each sheet are looked at to choose between them.
+const GLANCE_ROWS: u32 = 40;
+
+type Workbook = Sheets<BufReader<Box<dyn Content>>>;
 
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -36,16 +47,15 @@ fn unreadable(cause: impl std::fmt::Display) -> Error {
     Error::input("the workbook cannot be read").caused_by(cause)
 }
 
-/// The sheet that is named, or else the first visible one with anything in it.
-pub fn as_csv(file: File, kind: Kind, options: &Options) -> Result<Unpacked> {
-    // A damaged workbook can make its reader panic, and that must fail only this file.
-    let convert = std::panic::AssertUnwindSafe(|| convert(file, kind, options));
-    std::panic::catch_unwind(convert).unwrap_or_else(|_| Err(unreadable("it is damaged")))
-}
-
-fn convert(mut file: File, kind: Kind, options: &Options) -> Result<Unpacked> {
+/// Also gives the sheet's name, if the workbook has others.
+pub fn as_csv(
+    mut file: Box<dyn Content>,
+    kind: Kind,
+    options: &Options,
+    known: &[Field],
+) -> Result<(Input, Option<String>)> {
     file.rewind().map_err(unreadable)?;
-    let file = BufReader::new(file);
+    let file = BufReader::with_capacity(64 << 10, file);
     let mut workbook = match kind {
         Kind::Xls => Sheets::Xls(Xls::new(file).map_err(unreadable)?),
         Kind::Xlsx => Sheets::Xlsx(Xlsx::new(file).map_err(unreadable)?),
@@ -58,96 +68,119 @@ fn convert(mut file: File, kind: Kind, options: &Options) -> Result<Unpacked> {
         .filter(|sheet| sheet.typ == SheetType::WorkSheet)
         .cloned()
         .collect();
-    let visible = || sheets.iter().filter(|sheet| sheet.visible == SheetVisible::Visible);
-    let candidates: Vec<_> = match &options.sheet {
-        Some(name) => {
-            let unknown = || {
-                Error::input(format!(
-                    "the workbook has no sheet `{name}`, but {}",
-                    words::some_of(sheets.iter().map(|sheet| &sheet.name))
-                ))
-            };
-            vec![
-                sheets
-                    .iter()
-                    .find(|sheet| sheet.name.trim().to_lowercase() == name.to_lowercase())
-                    .ok_or_else(unknown)?,
-            ]
+    let visible: Vec<_> = sheets
+        .iter()
+        .filter(|sheet| sheet.visible == SheetVisible::Visible)
+        .map(|sheet| sheet.name.as_str())
+        .collect();
+    let name = match (&options.sheet, visible.as_slice()) {
+        (Some(name), _) => {
+            let named = sheets.iter().find(|sheet| sheet.name.trim().to_lowercase() == name.to_lowercase());
+            let others = || words::some_of(sheets.iter().map(|sheet| &sheet.name));
+            &named
+                .ok_or_else(|| Error::input(format!("the workbook has no sheet `{name}`, but {}", others())))?
+                .name
         }
-        None => visible().collect(),
+        (None, []) => return Err(Error::input("the workbook has no visible sheet")),
+        (None, [only]) => *only,
+        (None, several) => choose(&mut workbook, several, known)?,
     };
-    let mut table = Table::new()?;
-    let mut name = String::new();
-    let mut candidates = candidates.into_iter();
-    for sheet in candidates.by_ref() {
-        name.clone_from(&sheet.name);
-        copy_sheet(&mut workbook, &name, &mut table)?;
-        if table.row.is_some() {
-            break;
-        }
-    }
-    // One column may be a list or a cover note. With a table behind it, only the user knows which.
-    if !table.has_columns {
-        for sheet in candidates {
-            let mut later = Table::new()?;
-            copy_sheet(&mut workbook, &sheet.name, &mut later)?;
-            if later.has_columns {
-                let doubt = format!("sheet `{name}` may be only a cover for the table on `{}`", sheet.name);
-                return Err(
-                    Error::input(doubt).hint("name the one to read with `sheet`, or --sheet on import")
-                );
-            }
-        }
-    }
-    Ok(Unpacked {
-        input: Box::new(table.finish()?),
-        name: String::new(),
-        sheet: Some((name, visible().count())),
-    })
+    let (shown, name) = ((visible.len() > 1).then(|| name.to_owned()), name.to_owned());
+    let copy = move |out: &mut dyn Write| {
+        let out = csv::WriterBuilder::new().flexible(true).from_writer(out);
+        let mut table = Table { out, width: 0, row: None, cells: 0 };
+        each_cell(&mut workbook, &name, |position, width, text| {
+            table.width = width;
+            table.put(position, text).map(|()| Flow::More)
+        })?;
+        table.end_row()?;
+        table.out.flush().map_err(unreadable)
+    };
+    Ok((source::piped(copy)?, shown))
 }
 
-fn copy_sheet(workbook: &mut Sheets<BufReader<File>>, name: &str, table: &mut Table) -> Result<()> {
+/// The first sheet with most of the source's columns, or else the first with anything in it.
+fn choose<'a>(workbook: &mut Workbook, sheets: &[&'a str], known: &[Field]) -> Result<&'a str> {
+    let labels: HashSet<_> = known.iter().flat_map(Field::spellings).map(names::folded).collect();
+    let mut filled = Vec::new();
+    for &name in sheets {
+        let (mut rows, mut matches) = (Vec::<(u32, usize)>::new(), HashSet::new());
+        each_cell(workbook, name, |(row, _), _, text| {
+            match rows.last_mut().filter(|(last, _)| *last == row) {
+                Some((_, cells)) => *cells += 1,
+                None => rows.push((row, 1)),
+            }
+            matches.extend(labels.get(&names::folded(text)));
+            Ok(if row < rows[0].0.saturating_add(GLANCE_ROWS) { Flow::More } else { Flow::Enough })
+        })?;
+        filled.extend(
+            rows.iter().map(|(_, cells)| *cells).max().map(|width| (name, matches.len(), width, rows.len())),
+        );
+    }
+    if let Some((name, ..)) =
+        filled.iter().rev().max_by_key(|(_, matches, ..)| *matches).filter(|(_, matches, ..)| *matches > 0)
+    {
+        return Ok(name);
+    }
+    let Some((&(first, _, width, rows), later)) = filled.split_first() else { return Ok(sheets[0]) };
+    // Notes, labels beside values and summaries are small. With a larger table behind, only the user knows which is meant.
+    let is_larger = |&&(_, _, other_width, other_rows): &&(&str, usize, usize, usize)| {
+        (width <= 2 && other_width > width) || (other_width >= width && rows <= 10 && other_rows > 3 * rows)
+    };
+    match later.iter().find(is_larger) {
+        Some((table, ..)) => {
+            Err(Error::input(format!("sheet `{first}` may be only a cover for the table on `{table}`"))
+                .hint("name the one to read with `sheet`, or --sheet on import"))
+        }
+        None => Ok(first),
+    }
+}
+
+/// Hands over each cell that has a value, row by row, with its position and the sheet's width.
+fn each_cell(
+    workbook: &mut Workbook,
+    name: &str,
+    mut take: impl FnMut((u32, u32), u32, &str) -> Result<Flow>,
+) -> Result<()> {
     // Cell by cell where that can be done, since a range takes memory for every empty cell too.
     if let Sheets::Xlsx(workbook) = workbook {
         let mut cells = workbook.worksheet_cells_reader(name).map_err(unreadable)?;
-        table.width = cells.dimensions().end.1 + 1;
-        while let Some(cell) = cells.next_cell().map_err(unreadable)? {
-            table.put(cell.get_position(), &cell.get_value().clone().into())?;
+        let (width, mut flow) = (cells.dimensions().end.1.saturating_add(1), Flow::More);
+        while flow == Flow::More
+            && let Some(cell) = cells.next_cell().map_err(unreadable)?
+        {
+            flow = match cell.get_value() {
+                DataRef::Empty => Flow::More,
+                DataRef::SharedString(text) => take(cell.get_position(), width, text)?,
+                DataRef::String(text) => take(cell.get_position(), width, text)?,
+                other => take(cell.get_position(), width, &shown(&other.clone().into()))?,
+            };
         }
         return Ok(());
     }
     let range = workbook.worksheet_range(name).map_err(unreadable)?;
     let (top, left) = range.start().unwrap_or_default();
-    table.width = left + range.width() as u32;
-    range
-        .used_cells()
-        .try_for_each(|(row, column, value)| table.put((top + row as u32, left + column as u32), value))
+    for (row, column, value) in range.used_cells() {
+        if take((top + row as u32, left + column as u32), left + range.width() as u32, &shown(value))?
+            == Flow::Enough
+        {
+            break;
+        }
+    }
+    Ok(())
 }
 
-/// Cells, given row by row, on their way into a temporary file. A row keeps its number as its line.
-struct Table {
-    out: csv::Writer<File>,
+/// Cells, given row by row, on their way out as CSV. A row keeps its number as its line.
+struct Table<'a> {
+    out: csv::Writer<&'a mut dyn Write>,
     width: u32,
     /// The row in hand, and how many of its cells have been written.
     row: Option<u32>,
     cells: u32,
-    /// Whether any row has more than one value.
-    has_columns: bool,
 }
 
-impl Table {
-    fn new() -> Result<Self> {
-        let out = csv::WriterBuilder::new()
-            .flexible(true)
-            .buffer_capacity(256 << 10)
-            .from_writer(tempfile::tempfile().map_err(unreadable)?);
-        Ok(Self { out, width: 0, row: None, cells: 0, has_columns: false })
-    }
-
-    fn put(&mut self, (row, column): (u32, u32), value: &Data) -> Result<()> {
-        if matches!(value, Data::Empty) {
-            return Ok(());
-        }
+impl Table<'_> {
+    fn put(&mut self, (row, column): (u32, u32), text: &str) -> Result<()> {
         if self.row.is_some_and(|current| (row, column) < (current, self.cells))
             || row > 1 << 24
             || column > 1 << 14
@@ -156,9 +189,9 @@ impl Table {
         }
         (self.row.unwrap_or(0)..row).try_for_each(|_| self.end_row())?;
         (self.cells..column).try_for_each(|_| self.out.write_field("")).map_err(unreadable)?;
-        self.has_columns |= self.row == Some(row);
+
         (self.row, self.cells) = (Some(row), column + 1);
-        self.out.write_field(shown(value).as_bytes()).map_err(unreadable)
+        self.out.write_field(text).map_err(unreadable)
     }
 
     fn end_row(&mut self) -> Result<()> {
@@ -169,12 +202,6 @@ impl Table {
         };
         self.cells = 0;
         self.out.write_record(std::iter::repeat_n("", missing as usize)).map_err(unreadable)
-    }
-
-    fn finish(mut self) -> Result<File> {
-        self.end_row()?;
-        let mut file = self.out.into_inner().map_err(unreadable)?;
-        file.rewind().map(|()| file).map_err(unreadable)
     }
 }
 

@@ -5,6 +5,7 @@ mod fields;
 pub mod file;
 mod graph;
 pub mod names;
+pub mod schedule;
 mod settings;
 
 pub use definitions::{

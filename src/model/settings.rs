@@ -14,17 +14,72 @@ pub struct Setting {
     pub required: bool,
     /// A path on this machine, which is relative to the file that names it.
     pub local_path: bool,
+    /// Never shown or printed, and stored encrypted.
+    pub secret: bool,
+    /// The values that it can have, each with what it means. The first is the default.
+    pub choices: &'static [(&'static str, &'static str)],
+    /// It applies only while this other setting has one of these values.
+    pub only_with: Option<(&'static str, &'static [&'static str])>,
     pub check: fn(&str) -> Result<(), String>,
 }
 
 impl Setting {
     pub const fn new(key: &'static str, label: &'static str, help: &'static str) -> Self {
-        Self { key, label, help, required: false, local_path: false, check: |_| Ok(()) }
+        Self {
+            key,
+            label,
+            help,
+            required: false,
+            local_path: false,
+            secret: false,
+            choices: &[],
+            only_with: None,
+            check: |_| Ok(()),
+        }
+    }
+
+    pub const fn required(self) -> Self {
+        Self { required: true, ..self }
+    }
+
+    pub const fn secret(self) -> Self {
+        Self { secret: true, ..self }
+    }
+
+    pub const fn checked(self, check: fn(&str) -> Result<(), String>) -> Self {
+        Self { check, ..self }
+    }
+
+    pub const fn among(self, choices: &'static [(&'static str, &'static str)]) -> Self {
+        Self { choices, ..self }
+    }
+
+    pub const fn only_with(self, key: &'static str, values: &'static [&'static str]) -> Self {
+        Self { only_with: Some((key, values)), ..self }
+    }
+
+    /// Whether it applies, given the other settings. None while that depends on the environment.
+    pub fn applies(&self, settings: &Settings, declared: &[Setting]) -> Option<bool> {
+        let Some((key, values)) = self.only_with else { return Some(true) };
+        let other = declared.iter().find(|other| other.key == key)?;
+        let value = settings.get(key).or(other.choices.first().map(|(value, _)| *value))?;
+        match other.applies(settings, declared)? {
+            true => (!value.starts_with(Settings::FROM_ENVIRONMENT)).then(|| values.contains(&value)),
+            false => Some(false),
+        }
     }
 
     /// An `env:NAME` is checked when it is used, since it may only be set on the server.
     pub fn accepts(&self, value: &str) -> Result<(), String> {
-        if value.starts_with(Settings::FROM_ENVIRONMENT) { Ok(()) } else { (self.check)(value) }
+        let choices = || self.choices.iter().map(|(choice, _)| *choice);
+        match value {
+            _ if value.starts_with(Settings::FROM_ENVIRONMENT) => Ok(()),
+            _ if self.secret && (value == Settings::STORED || value.starts_with(Settings::SEALED)) => Ok(()),
+            _ if !self.choices.is_empty() && !choices().any(|choice| choice == value) => {
+                Err(format!("write one of {}", choices().collect::<Vec<_>>().join(", ")))
+            }
+            _ => (self.check)(value),
+        }
     }
 }
 
@@ -33,9 +88,21 @@ pub struct Settings(pub IndexMap<String, String>);
 
 impl Settings {
     pub const FROM_ENVIRONMENT: &str = "env:";
+    /// What a secret is printed as. Applying it keeps the secret that is stored.
+    pub const STORED: &str = "(stored)";
+    /// What an encrypted secret starts with.
+    pub const SEALED: &str = "sealed:";
 
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.get(key).map(String::as_str)
+    }
+
+    pub fn parsed<T>(
+        &self,
+        key: &str,
+        parse: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<Option<T>, String> {
+        self.get(key).map(parse).transpose().map_err(|why| format!("`{key}`: {why}"))
     }
 
     /// An empty value takes the setting away.
@@ -55,8 +122,19 @@ impl Settings {
                 return Err(words::no_such("key", key, keys));
             };
             setting.accepts(value).map_err(|why| format!("`{key}`: {why}"))?;
+            if let (Some(false), Some((other, values))) = (setting.applies(self, declared), setting.only_with)
+            {
+                return Err(format!("`{key}` is used only when `{other}` is {}", values.join(" or ")));
+            }
         }
-        match declared.iter().find(|setting| setting.required && self.get(setting.key).is_none()) {
+        match declared.iter().find(|setting| {
+            setting.required
+                && self.get(setting.key).is_none()
+                && setting.applies(self, declared) == Some(true)
+        }) {
+            Some(Setting { key, only_with: Some((other, _)), .. }) => {
+                Err(format!("`{key}` is missing; give it, or choose another `{other}`"))
+            }
             Some(missing) => Err(format!("`{}` is missing", missing.key)),
             None => Ok(()),
         }

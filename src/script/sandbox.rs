@@ -37,7 +37,7 @@ pub struct Sandbox {
 #[derive(Default)]
 struct Shared {
     call: Call<'static>,
-    origin: Option<([String; 3], Vec<u64>)>,
+    origin: Option<([String; 3], u32, Vec<u64>)>,
     /// Texts of this row that were put together around a null.
     partial: Vec<ImmutableString>,
     printed: Vec<String>,
@@ -92,8 +92,8 @@ impl Sandbox {
     }
 
     pub fn begin_batch(&self, origin: Option<Origin<'_>>) {
-        self.shared.borrow_mut().origin =
-            origin.map(|o| ([o.collection, o.first_name, o.path].map(String::from), o.rows.into()));
+        self.shared.borrow_mut().origin = origin
+            .map(|o| ([o.collection, o.first_name, o.path].map(String::from), o.delivery, o.rows.into()));
     }
 
     pub fn begin_row(&self, row: usize) {
@@ -160,10 +160,11 @@ impl Shared {
             held.push(arg);
         }
         let values: Vec<_> = held.iter().map(values::Held::value).collect();
-        let origin = self.origin.as_ref().map(|([collection, first_name, path], rows)| Origin {
+        let origin = self.origin.as_ref().map(|([collection, first_name, path], delivery, rows)| Origin {
             collection,
             first_name,
             path,
+            delivery: *delivery,
             rows,
         });
         let mut call = std::mem::take(&mut self.call).about(origin);

@@ -36,6 +36,8 @@ pub(super) const LOADS: TableDefinition<u64, Bytes> = TableDefinition::new("load
 pub(super) const WITHDRAWN: TableDefinition<(u64, u64), u64> = TableDefinition::new("withdrawn");
 /// (collection, path) → the ledger's entry.
 pub(super) const FILES: TableDefinition<(u64, &str), Bytes> = TableDefinition::new("files");
+/// Collection → what is remembered between its runs.
+pub(super) const STATES: TableDefinition<u64, Bytes> = TableDefinition::new("states");
 pub(super) const RUNS: TableDefinition<u64, Bytes> = TableDefinition::new("runs");
 /// (collection, run) → whether the run wrote anything.
 pub(super) const COLLECTION_RUNS: TableDefinition<(u64, u64), bool> = TableDefinition::new("collection-runs");
@@ -202,6 +204,7 @@ impl Store {
             LOADS,
             WITHDRAWN,
             FILES,
+            STATES,
             RUNS,
             COLLECTION_RUNS,
             REJECTS,

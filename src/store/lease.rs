@@ -12,9 +12,9 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::Store;
-use crate::data::{Error, Result};
+use crate::data::{Error, Kind, Result};
 
-/// The right to run one collection, or to compact.
+/// The right to run one collection, to compact, or to send alerts.
 pub struct Lease {
     path: PathBuf,
     lock: File,
@@ -22,11 +22,15 @@ pub struct Lease {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
+    /// 0 while it is still finding out what there is to do.
     pub run: u64,
     pub rows: u64,
     pub bytes: u64,
     pub total_bytes: u64,
     pub seconds: f64,
+    /// The files that it has yet to start on, and those that it has started on and not published.
+    pub awaiting: u64,
+    pub computing: u64,
 }
 
 impl Progress {
@@ -72,6 +76,14 @@ impl Store {
             }
         }
         Ok(None)
+    }
+
+    pub fn lease_to_run(&self, collection: u64, name: &str) -> Result<Lease> {
+        let busy = || {
+            Error::new(Kind::Busy, format!("collection `{name}` is already running"))
+                .hint("wait for that run, or cancel it in the studio")
+        };
+        self.lease(collection)?.ok_or_else(busy)
     }
 
     /// How far the holder of a lease has got, or None if nobody holds it.

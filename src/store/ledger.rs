@@ -1,18 +1,21 @@
 //! Which files have been loaded, and the loads that contributions point to.
 
-use std::collections::BTreeMap;
+use std::{collections::HashMap, ops::Range};
 
 use redb::ReadableTable;
 use serde::{Deserialize, Serialize};
 
 use super::{
     Snapshot, Transaction,
-    database::{COLLECTION_RUNS, FILES, LOADS, REJECTS, WAITING, decode, encode, get, under},
+    database::{COLLECTION_RUNS, FILES, LOADS, REJECTS, STATES, WAITING, decode, encode, get, under},
 };
 use crate::{
     data::{Counts, Result},
     fold::Standing,
 };
+
+/// A collection's entries by path.
+pub type Ledger = HashMap<String, FileEntry>;
 
 /// One reading of one version of one file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,7 +42,19 @@ pub struct FileEntry {
     /// The last version that loaded.
     pub loaded: Option<Loaded>,
     /// Why the last try since then failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub archival: Option<Archival>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Archival {
+    /// It is about to be moved here. A run that finds this finishes the move.
+    To(String),
+    /// It was loaded from here, as the first delivery under that name or a later one.
+    From { path: String, delivery: u32 },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,6 +74,8 @@ pub struct Loaded {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     pub version: String,
+    /// The revision of the definitions under which it is sure to fail again. None if it may not.
+    pub revision: Option<u64>,
     pub reason: String,
 }
 
@@ -71,7 +88,7 @@ impl Snapshot {
         Ok(entry.and_then(|entry| entry.loaded).is_some_and(|loaded| loaded.load == number))
     }
 
-    pub fn files(&self, collection: u64) -> Result<BTreeMap<String, FileEntry>> {
+    pub fn files(&self, collection: u64) -> Result<Ledger> {
         let table = self.0.open_table(FILES)?;
         let entries = table.range((collection, "")..(collection + 1, ""))?;
         entries
@@ -81,6 +98,11 @@ impl Snapshot {
                     .and_then(|(key, entry)| Ok((key.value().1.into(), decode(entry.value())?)))
             })
             .collect()
+    }
+
+    /// Those of a range of loads that were published.
+    pub fn loads(&self, numbers: Range<u64>) -> Result<Vec<Load>> {
+        self.0.open_table(LOADS)?.range(numbers)?.map(|entry| decode(entry?.1.value())).collect()
     }
 
     pub fn load(&self, number: u64) -> Result<Option<Load>> {
@@ -143,6 +165,7 @@ impl Transaction {
         self.0.open_table(FILES)?.retain_in((collection, "")..(collection + 1, ""), |_, _| false)?;
         self.0.open_table(REJECTS)?.retain_in((collection, 0, 0)..(collection + 1, 0, 0), |_, _| false)?;
         self.0.open_table(WAITING)?.retain_in(under(collection), |_, _| false)?;
+        self.0.open_table(STATES)?.remove(collection)?;
         Ok(self.0.open_table(COLLECTION_RUNS)?.retain_in(under(collection), |_, _| false)?)
     }
 }

@@ -10,13 +10,17 @@ mod listing;
 mod merge;
 mod rejects;
 mod runs;
+mod secrets;
 pub mod segment;
+mod state;
 
 pub use catalog::{Catalog, EntityNumbers};
 pub use compact::Compaction;
 pub use database::{Snapshot, Store, Transaction};
 pub use lease::{Lease, Progress};
-pub use ledger::{Failure, FileEntry, Load, Loaded};
+pub use ledger::{Archival, Failure, FileEntry, Ledger, Load, Loaded};
 pub use listing::SegmentWriter;
 pub use merge::{KeyRange, Located, Merged, Scan};
 pub use runs::{FailedFile, Run, RunState};
+pub use secrets::Keyring;
+pub use state::{CollectionState, Concern, Switch, Synced};

@@ -10,8 +10,9 @@ use super::{
     database::{COLLECTION_RUNS, REVISIONS, RUNS, decode, encode, get, under},
 };
 use crate::{
-    data::{Counts, Result, words},
+    data::{Counts, Error, Kind, Result, time, words},
     model::file,
+    parallel::Flow,
 };
 
 /// How many of a collection's runs that wrote something keep what they replaced.
@@ -39,12 +40,13 @@ impl fmt::Display for RunState {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Run {
-    /// 0 for a dry run, which is not kept.
+    /// 0 if it is not kept: a dry run, or a scheduled one that found nothing to do.
     pub number: u64,
     pub collection: u64,
     /// What the collection was called at the time.
     pub name: String,
     pub state: RunState,
+    pub scheduled: bool,
     pub started: i64,
     pub finished: Option<i64>,
     /// The rows of the files that were published.
@@ -61,6 +63,7 @@ pub struct Run {
     pub unknown: BTreeSet<String>,
     pub missing: BTreeSet<String>,
     pub notes: Vec<String>,
+    pub warnings: Vec<String>,
     /// What scripts printed.
     pub log: Vec<String>,
     /// The revision of the definitions that it used.
@@ -72,6 +75,15 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn conclude(&mut self, outcome: Result<()>) {
+        self.finished = Some(time::now());
+        (self.state, self.error) = match outcome {
+            Ok(()) => (if self.failed_files == 0 { RunState::Completed } else { RunState::Failed }, None),
+            Err(Error { kind: Kind::Cancelled, .. }) => (RunState::Cancelled, None),
+            Err(error) => (RunState::Failed, Some(error.to_string())),
+        };
+    }
+
     pub fn seconds(&self) -> Option<f64> {
         self.finished.map(|finished| (finished - self.started) as f64 / 1e6)
     }
@@ -96,7 +108,7 @@ impl Run {
         let labelled = errors
             .map(|error| ("error", error))
             .chain(self.first_reject.iter().map(|reject| ("reject", reject.clone())))
-            .chain(drift.map(|drift| ("warning", drift)));
+            .chain(drift.chain(self.warnings.iter().cloned()).map(|warning| ("warning", warning)));
         labelled
             .chain(self.notes.iter().map(|note| ("note", note.clone())))
             .chain(self.log.iter().map(|line| ("print", line.clone())))
@@ -131,6 +143,16 @@ impl Snapshot {
     /// Newest first.
     pub fn runs(&self, limit: usize) -> Result<Vec<Run>> {
         self.0.open_table(RUNS)?.iter()?.rev().take(limit).map(|entry| decode(entry?.1.value())).collect()
+    }
+
+    /// Hands over a collection's runs, from the newest down.
+    pub fn runs_of(&self, collection: u64, mut take: impl FnMut(Run) -> Flow) -> Result<()> {
+        for entry in self.0.open_table(COLLECTION_RUNS)?.range(under(collection))?.rev() {
+            if self.run(entry?.0.value().1)?.is_some_and(|run| take(run) == Flow::Enough) {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// A collection's newest run, or its newest that wrote something.

@@ -22,6 +22,7 @@ use super::{
         screen::Layer,
         text, theme,
     },
+    tabs,
 };
 use crate::workspace::Workspace;
 
@@ -92,6 +93,7 @@ impl App {
         match message {
             Message::Done(job, result) => self.context.finish(job, result),
             Message::Redraw => {}
+            Message::Notice(tone, words) => self.context.say(tone, words),
             Message::Changed => {
                 self.context.refresh();
                 return false;
@@ -143,10 +145,11 @@ impl App {
         match effect {
             Effect::Open(id, layer) => self.layers.push(Entry { id, layer, refusal: None }),
             Effect::Close(id) => self.layers.retain(|entry| entry.id != id || id == Context::BASE),
+            Effect::CloseAll => self.layers.truncate(1),
             Effect::Call(id, call) => self.with(id, |entry, context| call(entry.layer.as_any(), context)),
             Effect::Act(id, action) => self.with(id, |entry, context| entry.layer.act(action, context)),
             Effect::Refuse(id, why) => {
-                match self.layers.iter_mut().find(|entry| entry.id == id && id != Context::BASE) {
+                match self.layers.iter_mut().find(|entry| entry.id == id && entry.layer.tab().is_none()) {
                     Some(entry) => entry.refusal = Some(why),
                     None => self.context.say(Tone::Bad, why),
                 }
@@ -167,9 +170,12 @@ impl App {
             Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(1)])
                 .areas(frame.area());
         let top = self.top().id;
-        for entry in &mut self.layers {
-            if entry.id == Context::BASE {
-                entry.layer.draw(frame, body, &self.context);
+        let in_front = self.layers.iter().rposition(|entry| entry.layer.tab().is_some()).unwrap_or(0);
+        for entry in &mut self.layers[in_front..] {
+            if let Some(tab) = entry.layer.tab() {
+                let mut below = body;
+                tabs::draw_header(frame, text::indented(text::take_rows(&mut below, 1)), tab, &self.context);
+                entry.layer.draw(frame, below, &self.context);
             } else {
                 let behind = frame.buffer_mut().content.iter_mut();
                 behind.for_each(|cell| (cell.fg, cell.modifier) = (Color::Reset, Modifier::DIM));

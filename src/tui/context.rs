@@ -33,11 +33,15 @@ pub enum Message {
     Changed,
     /// Something on the screen shows a value that another thread has changed.
     Redraw,
+    /// Something for the status line, from the scheduler.
+    Notice(Tone, String),
 }
 
 pub enum Effect {
     Open(LayerId, Box<dyn Layer>),
     Close(LayerId),
+    /// Leaves only the canvas.
+    CloseAll,
     Call(LayerId, Call),
     /// Shows why something failed, inside a dialog.
     Refuse(LayerId, String),
@@ -80,7 +84,7 @@ pub struct Context {
     /// Each job's continuation, and whether keys wait for it.
     jobs: HashMap<u64, (Then<Box<dyn Any + Send>>, bool)>,
     last_number: u64,
-    runtime: runtime::Handle,
+    pub(super) runtime: runtime::Handle,
     pub(super) messages: UnboundedSender<Message>,
 }
 

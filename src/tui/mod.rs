@@ -7,7 +7,9 @@ mod context;
 mod dialogs;
 mod kit;
 mod monitor;
+mod tabs;
 mod terminal;
+mod work;
 
 pub use terminal::open;
 

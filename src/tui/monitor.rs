@@ -8,13 +8,16 @@ use std::{
 
 use notify::{RecursiveMode, Watcher};
 
-use super::context::{Context, Message, Slot, Tone};
+use super::{
+    context::{Context, Message, Slot, Tone},
+    work::Serving,
+};
 use crate::{
-    data::{Result, words},
-    engine::{FileState, Request},
+    data::{Result, time},
+    engine,
     parallel::Cancel,
-    store::{Catalog, RunState},
-    workspace::{CollectionFiles, Overview, Workspace},
+    store::{Catalog, RunState, Synced},
+    workspace::{CollectionFiles, CollectionStatus, Overview, Workspace},
 };
 
 /// Changes come in bursts, which one look should cover.
@@ -24,9 +27,9 @@ const COMPARE_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct FileCounts {
-    pub present: usize,
-    pub pending: usize,
-    pub failed: usize,
+    pub present: u64,
+    pub pending: u64,
+    pub failed: u64,
     pub stale: usize,
     pub unfinished: bool,
     pub rows: u64,
@@ -34,10 +37,11 @@ pub struct FileCounts {
 
 impl FileCounts {
     pub fn of(files: &CollectionFiles) -> Self {
+        let Synced { files: present, awaiting: pending, failed, .. } = engine::summary(&files.files);
         Self {
-            present: files.count(|state| state != FileState::Gone),
-            pending: files.count(FileState::is_pending),
-            failed: files.count(|state| state == FileState::Failed),
+            present,
+            pending,
+            failed,
             stale: files.stale,
             unfinished: files.unfinished,
             rows: files
@@ -61,6 +65,13 @@ pub struct Monitor {
     pub generation: u64,
     /// The runs that this studio started, by collection.
     pub own_runs: HashMap<String, Cancel>,
+    /// The syncs that the user asked for.
+    pub(super) syncs: HashMap<String, Slot>,
+    pub(super) serving: Option<Serving>,
+    /// When each of `files` was listed.
+    listed_at: HashMap<String, i64>,
+    /// Wakes the studio when a schedule falls due or data becomes late, which changes no file.
+    alarm: Option<tokio::task::JoinHandle<()>>,
     looking: bool,
     look_again: bool,
     listings: Backlog,
@@ -74,7 +85,29 @@ pub struct Monitor {
 #[derive(Default)]
 struct Backlog {
     waiting: BTreeSet<String>,
+    in_hand: BTreeSet<String>,
     slot: Slot,
+}
+
+impl Monitor {
+    pub fn awaits_listing(&self, collection: &str) -> bool {
+        self.listings.waiting.contains(collection)
+    }
+
+    pub fn is_listing(&self, collection: &str) -> bool {
+        (self.listings.slot.is_busy() && self.listings.in_hand.contains(collection))
+            || self.syncs.get(collection).is_some_and(Slot::is_busy)
+    }
+
+    /// Whether quitting would cancel a run.
+    pub fn has_runs(&self) -> bool {
+        !self.own_runs.is_empty() || self.serving.as_ref().is_some_and(|serving| serving.0.is_running())
+    }
+
+    fn keep_listing(&mut self, collection: String, counts: Result<FileCounts>) {
+        self.listed_at.insert(collection.clone(), time::now());
+        self.files.insert(collection, counts);
+    }
 }
 
 impl Drop for Monitor {
@@ -146,6 +179,8 @@ impl Context {
         }
         let before = std::mem::replace(&mut self.monitor.overview, overview.clone());
         (self.monitor.is_known, self.monitor.generation) = (true, self.monitor.generation + 1);
+        self.set_alarm();
+        self.serve_if_needed();
         let ended = |overview: &Overview, name: &str| {
             overview
                 .collections
@@ -155,9 +190,14 @@ impl Context {
                 .filter(|run| run.state != RunState::Running)
                 .map(|run| run.number)
         };
+        let found = |overview: &Overview, name: &str| {
+            overview.collections.get(name)?.state.synced.clone().map(|synced| Synced { time: 0, ..synced })
+        };
         for name in overview.catalog.pipeline.collections.keys() {
             if before.catalog.revision != overview.catalog.revision
                 || (ended(&overview, name).is_some() && ended(&before, name) != ended(&overview, name))
+                || (overview.collections.get(name).is_some_and(|status| status.running.is_none())
+                    && found(&before, name) != found(&overview, name))
             {
                 self.monitor.listings.waiting.insert(name.clone());
             }
@@ -170,7 +210,7 @@ impl Context {
             |workspace, catalog, name, _| {
                 workspace.files(catalog, name, COMPARE_BYTES).map(|files| FileCounts::of(&files))
             },
-            |monitor, name, counts| drop(monitor.files.insert(name, counts)),
+            Monitor::keep_listing,
         );
         self.work_off(
             |monitor| &mut monitor.countings,
@@ -189,8 +229,9 @@ impl Context {
         if backlog(&mut self.monitor).slot.is_busy() || backlog(&mut self.monitor).waiting.is_empty() {
             return;
         }
-        let (Backlog { waiting, mut slot }, catalog) =
+        let (Backlog { waiting, mut slot, .. }, catalog) =
             (std::mem::take(backlog(&mut self.monitor)), self.catalog().clone());
+        backlog(&mut self.monitor).in_hand = waiting.clone();
         let answer_all = move |workspace: &Workspace, cancel: &Cancel| {
             let wanted = waiting.into_iter().take_while(|_| !cancel.is_cancelled());
             wanted.map(|name| (work(workspace, &catalog, &name, cancel), name)).collect::<Vec<_>>()
@@ -203,84 +244,53 @@ impl Context {
         backlog(&mut self.monitor).slot = slot;
     }
 
+    pub fn status_of(&self, collection: &str) -> CollectionStatus {
+        self.monitor.overview.collections.get(collection).cloned().unwrap_or_default()
+    }
+
+    /// The later of the studio's own listing and the one that any process recorded.
+    pub fn listing(&self, collection: &str) -> Option<Synced> {
+        let recorded =
+            self.monitor.overview.collections.get(collection).and_then(|status| status.state.synced.clone());
+        let own = self.monitor.files.get(collection).zip(self.monitor.listed_at.get(collection)).map(
+            |(counts, &time)| match counts {
+                Ok(counts) => Synced {
+                    time,
+                    files: counts.present,
+                    awaiting: counts.pending,
+                    failed: counts.failed,
+                    ..Synced::default()
+                },
+                Err(error) => {
+                    Synced { time, error: Some(error.to_string()), ..recorded.clone().unwrap_or_default() }
+                }
+            },
+        );
+        recorded.into_iter().chain(own).max_by_key(|synced| synced.time)
+    }
+
+    fn set_alarm(&mut self) {
+        let (now, messages) = (time::now(), self.messages.clone());
+        let times = self
+            .monitor
+            .overview
+            .collections
+            .values()
+            .flat_map(|status| [status.next_run, status.deadline])
+            .flatten();
+        let ring = |time: i64| async move {
+            tokio::time::sleep(Duration::from_micros((time - now).unsigned_abs())).await;
+            let _ = messages.send(Message::Changed);
+        };
+        let alarm = times.filter(|time| *time > now).min().map(|time| self.runtime.spawn(ring(time)));
+        std::mem::replace(&mut self.monitor.alarm, alarm).iter().for_each(|earlier| earlier.abort());
+    }
+
     /// Takes in a listing that the user asked for.
     pub fn synced(&mut self, collection: &str, files: &Result<CollectionFiles>) -> Result<FileCounts> {
         let counts = files.as_ref().map(FileCounts::of).map_err(Clone::clone);
-        self.monitor.files.insert(collection.into(), counts.clone());
+        self.monitor.keep_listing(collection.into(), counts.clone());
         self.monitor.generation += 1;
         counts
-    }
-
-    pub fn sync(&mut self, collection: &str) {
-        self.say(Tone::Good, format!("Syncing the files of {collection}…"));
-        let (catalog, name) = (self.catalog().clone(), collection.to_owned());
-        self.spawn(
-            move |workspace| (workspace.files(&catalog, &name, u64::MAX), name),
-            |(files, name), context| match context.synced(&name, &files) {
-                Ok(counts) => context.say(
-                    Tone::Good,
-                    format!(
-                        "Synced {name}: {}, {} to load",
-                        words::count(counts.present, "file"),
-                        counts.pending
-                    ),
-                ),
-                Err(error) => context.say(Tone::Bad, error),
-            },
-        );
-    }
-
-    pub fn start_run(&mut self, collection: &str, request: Request) {
-        let (cancel, name, key) = (Cancel::default(), collection.to_owned(), collection.to_owned());
-        self.monitor.own_runs.insert(collection.into(), cancel.clone());
-        self.say(Tone::Good, format!("Started {collection}"));
-        self.spawn(
-            move |workspace| workspace.run(&name, &request, &cancel, &|_| {}),
-            move |run, context| {
-                context.monitor.own_runs.remove(&key);
-                context.refresh();
-                let run = match run {
-                    Ok(run) => run,
-                    Err(error) => return context.say(Tone::Bad, error),
-                };
-                let remark = run.remarks().into_iter().next();
-                let tone = match (run.state, &remark) {
-                    (RunState::Failed, _) => Tone::Bad,
-                    (RunState::Completed, None | Some(("note" | "print", _))) => Tone::Good,
-                    _ => Tone::Warning,
-                };
-                context.say(
-                    tone,
-                    format!(
-                        "{key} {}: {}{}",
-                        run.state,
-                        run.counts,
-                        remark.map(|(_, remark)| format!(" — {remark}")).unwrap_or_default()
-                    ),
-                );
-            },
-        );
-    }
-
-    pub fn is_running(&self, collection: &str) -> bool {
-        self.monitor.own_runs.contains_key(collection)
-            || self
-                .monitor
-                .overview
-                .collections
-                .get(collection)
-                .is_some_and(|status| status.running.is_some())
-    }
-
-    pub fn cancel_run(&mut self, collection: &str) {
-        self.say(Tone::Warning, format!("Cancelling {collection}…"));
-        let name = collection.to_owned();
-        match self.monitor.own_runs.get(collection) {
-            Some(cancel) => cancel.cancel(),
-            None => self.spawn(
-                move |workspace| workspace.cancel(&name),
-                |asked, context| asked.unwrap_or_else(|error| context.say(Tone::Bad, error)),
-            ),
-        }
     }
 }

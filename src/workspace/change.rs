@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     Workspace, check,
     renames::{Named, field_origins, origins},
+    secrets,
 };
 use crate::{
-    data::{Error, Kind, Result, convert, words},
+    data::{Error, Kind, Result, convert, time, words},
     model::{Node, NodeKind, Pipeline, Role, Schema, names},
     store::{Catalog, EntityNumbers, Transaction},
 };
@@ -43,6 +44,7 @@ impl Workspace {
             let mut catalog = old.clone();
             let mut warnings = edit(&mut catalog.pipeline)?;
             let report = check(&catalog.pipeline).passed()?;
+            secrets::seal(&old.pipeline, &mut catalog.pipeline, caution.dry_run)?;
             // A warning that was there before has been heard.
             let heard = if report.warnings.is_empty() { Vec::new() } else { check(&old.pipeline).warnings };
             warnings.extend(report.warnings.into_iter().filter(|warning| !heard.contains(warning)));
@@ -73,6 +75,14 @@ impl Workspace {
                         .caused_by(applied.losses.join("\n")));
                 }
                 applied.catalog.revision += 1;
+                for &added in applied
+                    .catalog
+                    .collections
+                    .values()
+                    .filter(|number| old.collection_name(**number).is_none())
+                {
+                    transaction.change_state(added, |state| state.added = time::now())?;
+                }
                 transaction.put_catalog(&applied.catalog)?;
             }
             Ok(applied)

@@ -70,7 +70,11 @@ fn schema<'a>(pipeline: &'a Pipeline, name: &str) -> Result<&'a Schema, String> 
 
 fn check_collection(pipeline: &Pipeline, collection: &Collection) -> Result<(), String> {
     collection.settings.check(&engine::collection_settings(), &["system", "source", "description", "was"])?;
-    pipeline.system(&collection.system).map_err(|error| error.message)?;
+    engine::check_settings(&collection.settings)?;
+    let kind = &pipeline.system(&collection.system).map_err(|error| error.message)?.kind;
+    if Connector::of(kind).is_ok_and(Connector::takes_alerts) {
+        return Err(format!("system `{}` is a {kind}, which holds no data", collection.system));
+    }
     let Some(name) = &collection.source else { return Ok(()) };
     match schema(pipeline, name)?.role {
         Role::Source => Ok(()),

@@ -5,7 +5,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use super::{Applied, Caution, Workspace, change::node_origins, renames::follow_fields};
+use super::{Applied, Caution, Workspace, change::node_origins, renames::follow_fields, secrets};
 use crate::{
     connector::Connector,
     data::{Error, Kind, Result},
@@ -106,8 +106,10 @@ impl Workspace {
 
     /// The definitions as they would be after applying a file, whether or not they are valid.
     pub fn with_file(&self, path: &Path) -> Result<Pipeline> {
-        let mut pipeline = self.pipeline_or_empty()?;
-        merge(&mut pipeline, &self.read_pipeline(path)?, false).map(|_| pipeline)
+        let old = self.pipeline_or_empty()?;
+        let mut pipeline = old.clone();
+        merge(&mut pipeline, &self.read_pipeline(path)?, false)?;
+        secrets::restore(&old, &mut pipeline).map(|()| pipeline)
     }
 
     fn read_pipeline(&self, path: &Path) -> Result<Pipeline> {
@@ -143,10 +145,12 @@ impl Workspace {
                     .map_or(whole.clone(), |folder| within(folder, &whole)))
             })?;
         }
+        secrets::hide(&mut pipeline);
         Ok(file::print(&pipeline))
     }
 
     pub fn save(&self, save: &Save, caution: Caution) -> Result<Applied> {
+        self.check_unlocked()?;
         let mut given = save.definition.clone();
         if let Definition::System(system) = &mut given {
             relocate(&system.kind, &mut system.settings, |path| {
@@ -197,6 +201,7 @@ impl Workspace {
 
     /// Deletes a node, and what cannot stand without it.
     pub fn delete(&self, node: &Node, caution: Caution) -> Result<Applied> {
+        self.check_unlocked()?;
         self.change(caution, |pipeline| {
             pipeline.remove(node);
             Ok(Vec::new())

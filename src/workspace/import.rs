@@ -1,4 +1,4 @@
-//! Loads one file into an entity, through a branch that is inferred for it.
+//! Loads a file, a folder or a glob into an entity, through a branch that is inferred for it.
 
 use std::path::{Path, PathBuf};
 
@@ -7,6 +7,7 @@ use super::{
     edit::{absolute, within},
 };
 use crate::{
+    connector,
     data::{Error, Kind, Result},
     engine::{self, PATH, Request},
     model::{Collection, Pipeline, Settings, System, names},
@@ -38,8 +39,10 @@ impl Workspace {
         let refuse =
             |why: &str| Error::input(format!("cannot import {}", import.file.display())).caused_by(why);
         match std::fs::metadata(&path) {
+            Err(_) if is_glob(&path) => {}
             Err(cause) => return Err(refuse(&cause.to_string())),
-            Ok(metadata) if !metadata.is_file() => return Err(refuse("it is not a file")),
+            Ok(metadata) if metadata.is_dir() => {}
+            Ok(metadata) if !metadata.is_file() => return Err(refuse("it is not a file or a folder")),
             Ok(metadata) if metadata.len() == 0 => return Err(refuse("the file is empty")),
             Ok(_) => {}
         }
@@ -52,7 +55,10 @@ impl Workspace {
             .as_ref()
             .and_then(|source| pipeline.schemas.get(source))
             .map_or(&[][..], |source| &source.fields);
-        let inferred = engine::infer(&inlet, &inlet.files()?, known, usize::MAX, cancel)?;
+        let files = Some(inlet.files()?)
+            .filter(|files| !files.is_empty())
+            .ok_or_else(|| refuse("no file is there"))?;
+        let inferred = engine::infer(&inlet, &files, known, usize::MAX, cancel)?;
 
         let mut applied = self.change(Caution { force: false, dry_run: import.dry_run }, |pipeline| {
             let name = self.place(pipeline, &path, import);
@@ -78,9 +84,16 @@ impl Workspace {
         applied.warnings.extend(guessed_sheet.map(|(_, name)| {
             format!("of the workbook's sheets only `{name}` is read; --sheet picks another")
         }));
+        let guessed_records = inferred.detected.iter().find(|(key, path)| {
+            *key == "record-path" && path.contains('.') && import.settings.get(key).is_none()
+        });
+        applied.warnings.extend(
+            guessed_records
+                .map(|(_, path)| format!("the records are read at `{path}`; --record-path overrides that")),
+        );
         // With a new mapping or new settings, the same file has something new to give.
         let reprocess = !applied.changes.is_empty();
-        let request = Request { files: Vec::new(), reprocess, dry_run: import.dry_run };
+        let request = Request { reprocess, retry: true, dry_run: import.dry_run, ..Request::default() };
         let run = engine::run(
             &self.store,
             &applied.catalog,
@@ -92,10 +105,14 @@ impl Workspace {
         Ok((applied, run))
     }
 
-    /// The collection of just this file, with a system for its folder. Either is added if need be.
+    /// The collection of just this path, with a system for its folder. Either is added if need be.
     fn place(&self, pipeline: &mut Pipeline, path: &Path, import: &Import) -> String {
         let text = |part: Option<&std::ffi::OsStr>| part.unwrap_or_default().to_string_lossy().into_owned();
-        let (folder, file) = (path.parent().unwrap_or(path), text(path.file_name()));
+        let folder =
+            path.ancestors().skip(1).find(|folder| !is_glob(folder) || folder.is_dir()).unwrap_or(path);
+        let file =
+            text(path.strip_prefix(folder).ok().map(Path::as_os_str)).replace(std::path::MAIN_SEPARATOR, "/");
+        let file = if file.is_empty() { ".".into() } else { file };
         let file = if file.starts_with(Settings::FROM_ENVIRONMENT) { format!("./{file}") } else { file };
         let mut system = System { kind: "folder".into(), ..System::default() };
         system.settings.set("root", &within(&self.folder, folder).to_string_lossy());
@@ -119,7 +136,7 @@ impl Workspace {
             .collections_of(&system_name)
             .find(|(_, each)| each.settings.get(PATH.key) == Some(&file) && leads_here(each));
         let name = same_file.map(|(name, _)| name.clone()).unwrap_or_else(|| {
-            names::unused(&names::for_node(&text(path.file_stem()), "Import"), |name| {
+            names::unused(&names::for_node(&text(path.file_stem()), &import.entity), |name| {
                 pipeline.collections.contains_key(name)
             })
         });
@@ -131,4 +148,8 @@ impl Workspace {
         collection.settings.0.extend(import.settings.0.clone());
         name
     }
+}
+
+fn is_glob(path: &Path) -> bool {
+    path.to_string_lossy().contains(connector::WILDCARDS)
 }

@@ -1,13 +1,19 @@
 //! The one API that the command line and the studio both call. It never prints or prompts.
 
+mod alerts;
 mod automap;
 mod branch;
 mod change;
 mod check;
 pub mod demo;
+mod drift;
 mod edit;
+mod health;
+mod history;
 mod import;
 mod renames;
+mod scheduler;
+mod secrets;
 mod status;
 
 use std::{
@@ -19,12 +25,15 @@ pub use automap::automap;
 pub use change::{Applied, Caution};
 pub use check::{Report, check};
 pub use edit::{Save, locate};
+pub use health::CollectionStatus;
+pub use history::{Activity, FileOutcome};
 pub use import::Import;
-pub use status::{CollectionFiles, CollectionStatus, Overview, WaitingReject};
+pub use scheduler::{Host, News, Scheduler};
+pub use status::{CollectionFiles, Overview, WaitingReject};
 
 use crate::{
-    connector::{Connector, FileSystem},
-    data::{Error, Result},
+    connector::{Access, Connector, FileSystem, webhook},
+    data::{Error, Kind, Result, time, words},
     engine::{self, Inlet, Request, Sample},
     model::{Collection, Pipeline, Settings, System},
     parallel::Cancel,
@@ -35,6 +44,8 @@ use crate::{
 pub struct Workspace {
     folder: PathBuf,
     store: Store,
+    /// Whether definitions change only by `apply`.
+    pub is_locked: bool,
 }
 
 /// The size of the store before and after compacting.
@@ -53,7 +64,8 @@ impl Workspace {
     /// Nothing is created until something is saved.
     pub fn at(folder: &Path) -> Result<Self> {
         let folder = edit::absolute(folder)?;
-        Ok(Self { store: Store::at(&folder), folder })
+        let is_locked = std::env::var("BRAID_MODE").is_ok_and(|mode| mode.eq_ignore_ascii_case("production"));
+        Ok(Self { store: Store::at(&folder), folder, is_locked })
     }
 
     pub fn folder(&self) -> &Path {
@@ -77,17 +89,53 @@ impl Workspace {
         Ok(if self.exists() { self.catalog()?.pipeline } else { Pipeline::default() })
     }
 
-    pub fn connect(&self, system: &System) -> Result<Arc<dyn FileSystem>> {
-        let connector = Connector::of(&system.kind).map_err(Error::definition)?;
-        let mut settings = from_environment(&system.settings).map_err(Error::definition)?;
-        edit::relocate(&system.kind, &mut settings, |path| locate(&self.folder, path))?;
-        (connector.open)(&settings)
+    fn check_unlocked(&self) -> Result<()> {
+        let locked = || {
+            Error::definition("definitions are locked, since BRAID_MODE is production")
+                .hint("change the pipeline file, and apply it")
+        };
+        if self.is_locked { Err(locked()) } else { Ok(()) }
     }
 
-    /// Connects, and counts what is at the root.
-    pub fn test(&self, system: &System) -> Result<usize> {
-        let files = self.connect(system)?;
-        files.entry("").and_then(|_| files.browse("")).map(|entries| entries.len())
+    /// A system's settings as its connector needs them: from the environment, decrypted, and checked.
+    fn settings_of(&self, system: &System) -> Result<(&'static Connector, Settings)> {
+        let (connector, mut settings) =
+            (Connector::of(&system.kind).map_err(Error::definition)?, system.settings.clone());
+        secrets::open(&system.kind, &mut settings)?;
+        let mut settings = from_environment(&settings).map_err(Error::definition)?;
+        edit::relocate(&system.kind, &mut settings, |path| locate(&self.folder, path))?;
+        let declared = connector.settings();
+        let unused: Vec<_> =
+            declared.iter().filter(|setting| setting.applies(&settings, &declared) == Some(false)).collect();
+        unused.iter().for_each(|setting| settings.set(setting.key, ""));
+        settings.check(&declared, &[]).map_err(Error::definition).map(|()| (connector, settings))
+    }
+
+    pub fn connect(&self, system: &System) -> Result<Arc<dyn FileSystem>> {
+        match self.settings_of(system)? {
+            (Connector { access: Access::Files(open), .. }, settings) => open(&settings),
+            (connector, _) => Err(Error::definition(format!("a {} holds no files", connector.kind))),
+        }
+    }
+
+    /// Uses a system in the smallest way that shows it to work, and says what that showed.
+    pub fn test(&self, system: &System) -> Result<String> {
+        let (connector, settings) = self.settings_of(system)?;
+        match connector.access {
+            Access::Files(open) => {
+                let files = open(&settings)?;
+                files
+                    .entry("")
+                    .and_then(|_| files.browse(""))
+                    .map(|entries| format!("its root holds {}", words::count(entries.len(), "item")))
+            }
+            Access::Alerts => webhook::send(
+                &settings,
+                "braid: this is a test, and nothing needs attention",
+                serde_json::json!({ "test": true }),
+            )
+            .map(|()| "it took a test message".into()),
+        }
     }
 
     pub fn inlet(&self, catalog: &Catalog, name: &str) -> Result<Inlet> {
@@ -115,6 +163,7 @@ impl Workspace {
         Inlet::new(name, first_name, system, &settings)
     }
 
+    /// Runs a collection, and tells the webhooks what that has changed.
     pub fn run(
         &self,
         collection: &str,
@@ -123,7 +172,25 @@ impl Workspace {
         show: &(dyn Fn(Progress) + Sync),
     ) -> Result<Run> {
         let catalog = self.catalog()?;
-        engine::run(&self.store, &catalog, &self.inlet(&catalog, collection)?, request, cancel, show)
+        let number = catalog.collection_number(collection)?;
+        let mut outcome = self
+            .inlet(&catalog, collection)
+            .and_then(|inlet| engine::run(&self.store, &catalog, &inlet, request, cancel, show));
+        if request.dry_run {
+            return outcome;
+        }
+        // With nobody there to see that it didn't start, the collection has to show it.
+        if let Some(error) =
+            outcome.as_ref().err().filter(|error| request.scheduled && error.kind != Kind::Busy)
+        {
+            self.store.write(|transaction| {
+                transaction.change_state(number, |state| state.sync_failed(time::now(), error.to_string()))
+            })?;
+        }
+        if let (Err(error), Ok(run)) = (self.alert(&catalog, collection), &mut outcome) {
+            run.warnings.push(error.to_string());
+        }
+        outcome
     }
 
     /// Asks a collection's run to stop, in whichever process it is.
@@ -152,18 +219,33 @@ impl Workspace {
         cancel: &Cancel,
     ) -> Result<Sample> {
         let (inlet, pipeline) = (self.inlet(catalog, collection)?, &catalog.pipeline);
+        let files = inlet.files_or_archived()?.into_iter().rev().take(10).collect::<Vec<_>>();
         let sample = match &pipeline.collection(collection)?.source {
-            Some(source) => Sample::of_source(&inlet, source, &pipeline.schema(source)?.fields),
-            None => {
-                let newest_first: Vec<_> = inlet.files()?.into_iter().rev().collect();
-                Sample::of_source(
-                    &inlet,
-                    collection,
-                    &engine::infer(&inlet, &newest_first, &[], 1, cancel)?.fields,
-                )
-            }
+            Some(source) => Sample::of_source(&inlet, &files, source, &pipeline.schema(source)?.fields),
+            None => Sample::of_source(
+                &inlet,
+                &files,
+                collection,
+                &engine::infer(&inlet, &files, &[], 1, cancel)?.fields,
+            ),
         };
         sample?.along(pipeline, route, cancel)
+    }
+
+    /// A collection's first rows with the columns that they have, whatever its source says.
+    pub fn sample_as_found(&self, pipeline: &Pipeline, name: &str, cancel: &Cancel) -> Result<Sample> {
+        let collection = pipeline.collection(name)?;
+        let inlet = self.inlet_of(pipeline, name, name, collection)?;
+        let newest =
+            inlet.files_or_archived()?.pop().ok_or_else(|| Error::input("there is no file to preview"))?;
+        let known = collection
+            .source
+            .as_ref()
+            .and_then(|source| pipeline.schemas.get(source))
+            .map_or(&[][..], |source| &source.fields);
+        let newest = [newest];
+        let found = engine::infer(&inlet, &newest, known, 1, cancel)?;
+        Sample::of_source(&inlet, &newest, name, &found.fields)
     }
 
     pub fn compact(&self, cancel: &Cancel) -> Result<Compacted> {

@@ -1,16 +1,16 @@
-//! How things stand: runs, files and rejects.
+//! How things stand: the workspace as a whole, and a collection's files and rejects.
 
 use std::{
     collections::HashMap,
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use super::Workspace;
+use super::{CollectionStatus, Workspace};
 use crate::{
-    data::{Error, Reject, Result, words},
-    engine::{self, FileState, FileStatus, Plan},
+    data::{Reject, Result, time},
+    engine::{self, FileStatus, Plan},
     parallel::Flow,
-    store::{Catalog, Progress, Run, RunState},
+    store::{Catalog, Run},
 };
 
 const RECENT_RUNS: usize = 50;
@@ -26,16 +26,6 @@ pub struct Overview {
     pub versions: HashMap<String, u64>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct CollectionStatus {
-    pub running: Option<Progress>,
-    pub last_run: Option<Run>,
-    /// The last run that loaded any file.
-    pub last_load: Option<Run>,
-    /// Those of its files as they are now, and not of earlier versions.
-    pub rejects: u64,
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct CollectionFiles {
     pub files: Vec<FileStatus>,
@@ -43,12 +33,6 @@ pub struct CollectionFiles {
     pub stale: usize,
     /// Whether a piece of its branch is missing, so that it cannot run.
     pub unfinished: bool,
-}
-
-impl CollectionFiles {
-    pub fn count(&self, state: impl Fn(FileState) -> bool) -> usize {
-        self.files.iter().filter(|status| state(status.state)).count()
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -79,20 +63,8 @@ impl Workspace {
             runs: self.settled(snapshot.runs(RECENT_RUNS)?)?,
             ..Overview::default()
         };
-        for (name, &number) in &overview.catalog.collections {
-            let last_run = self.settled(snapshot.last_run(number, false)?.into_iter().collect())?.pop();
-            let running = last_run
-                .as_ref()
-                .filter(|run| run.state == RunState::Running)
-                .map(|_| self.store.progress(number).unwrap_or_default());
-            let mut rejects = 0;
-            for (load, count) in snapshot.waiting(number)? {
-                rejects += if snapshot.is_current(load)? { count } else { 0 };
-            }
-            overview.collections.insert(
-                name.clone(),
-                CollectionStatus { running, last_run, last_load: snapshot.last_run(number, true)?, rejects },
-            );
+        for name in overview.catalog.collections.keys() {
+            overview.collections.insert(name.clone(), self.status_in(&snapshot, &overview.catalog, name)?);
         }
         for (name, numbers) in &overview.catalog.entities {
             let mut hash = DefaultHasher::new();
@@ -107,44 +79,9 @@ impl Workspace {
         Ok(overview)
     }
 
-    /// A run whose process died could not say so itself.
-    fn settled(&self, mut runs: Vec<Run>) -> Result<Vec<Run>> {
-        for run in runs
-            .iter_mut()
-            .filter(|run| run.state == RunState::Running && self.store.progress(run.collection).is_none())
-        {
-            // It may also have ended properly, just after the snapshot was taken.
-            *run = self
-                .store
-                .read()?
-                .run(run.number)?
-                .filter(|now| now.state != RunState::Running)
-                .unwrap_or(Run { state: RunState::Interrupted, ..run.clone() });
-        }
-        Ok(runs)
-    }
-
-    /// Newest first.
-    pub fn runs(&self, limit: usize) -> Result<Vec<Run>> {
-        self.settled(self.store.read()?.runs(limit)?)
-    }
-
-    pub fn past_run(&self, number: u64) -> Result<Run> {
-        let snapshot = self.store.read()?;
-        let last = snapshot.runs(1)?.first().map_or(0, |run| run.number);
-        let unknown = || {
-            Error::input(format!(
-                "no such run {number}; there {} been {}",
-                if last == 1 { "has" } else { "have" },
-                words::count(last, "run")
-            ))
-        };
-        self.settled(snapshot.run(number)?.into_iter().collect())?.pop().ok_or_else(unknown)
-    }
-
     /// Lists a collection's files. One that was touched is read to compare it, up to `compare_bytes`.
     pub fn files(&self, catalog: &Catalog, collection: &str, compare_bytes: u64) -> Result<CollectionFiles> {
-        let ledger = self.store.read()?.files(catalog.collection_number(collection)?)?;
+        let ledger = || self.store.read()?.files(catalog.collection_number(collection)?);
         let files = engine::survey(&self.inlet(catalog, collection)?, ledger, compare_bytes)?;
         let mapping = Plan::compile(&catalog.pipeline, collection)
             .and_then(|plan| engine::fingerprint(&plan, catalog, collection));
@@ -154,10 +91,26 @@ impl Workspace {
         Ok(CollectionFiles { files, stale, unfinished })
     }
 
-    /// Hands over the waiting rejects of one collection or of all, file by file.
+    /// Lists a collection's files without loading any, and records what it found.
+    pub fn sync(&self, collection: &str) -> Result<CollectionFiles> {
+        let catalog = self.catalog()?;
+        let (number, files) =
+            (catalog.collection_number(collection)?, self.files(&catalog, collection, u64::MAX));
+        self.store.write(|transaction| {
+            transaction.change_state(number, |state| match &files {
+                Ok(files) => state.synced = Some(engine::summary(&files.files)),
+                Err(error) => state.sync_failed(time::now(), error.to_string()),
+            })
+        })?;
+        files
+    }
+
+    /// Hands over the waiting rejects of one collection or of all, file by file. With `of_file`,
+    /// only those that one run made of one file.
     pub fn rejects(
         &self,
         collection: Option<&str>,
+        of_file: Option<(u64, &str)>,
         mut take: impl FnMut(WaitingReject) -> Result<Flow>,
     ) -> Result<()> {
         let snapshot = self.store.read()?;
@@ -168,7 +121,12 @@ impl Workspace {
         ) {
             let number = catalog.collection_number(name)?;
             for (load, _) in snapshot.waiting(number)? {
-                let Some(origin) = snapshot.load(load)? else { continue };
+                let Some(origin) = snapshot
+                    .load(load)?
+                    .filter(|origin| of_file.is_none_or(|file| file == (origin.run, &origin.path)))
+                else {
+                    continue;
+                };
                 let outdated = !snapshot.is_current(load)?;
                 let waiting = |reject| WaitingReject {
                     collection: name.into(),

@@ -105,7 +105,7 @@ proptest! {
                     }
                 }
                 Step::Reprocess(feed, file) => if let Some(at) = current(&loads, feed, file) {
-                    run(feed, Request { files: vec![format!("{file}.jsonl")], reprocess: true, dry_run: false });
+                    run(feed, Request { files: vec![format!("{file}.jsonl")], reprocess: true, ..Request::default() });
                     loads[at].time = time;
                 },
                 Step::Configure(chosen) => {

@@ -13,8 +13,12 @@ pub const FUNCTIONS: &[Function] = &[
         doc: "An id for a row that has none, from its collection, its file and its place there. Where it is the id, a changed file replaces its earlier version.",
         examples: &[("rowId()", r#""Contacts/inbox/us.csv#000000007""#)],
         body: Body::Origin(|origin, row, out| {
+            out.extend([origin.first_name, "/", origin.path]);
+            if origin.delivery > 0 {
+                let _ = write!(out, "~{}", origin.delivery + 1);
+            }
             // Padded, so that a file's records are listed in the order of its rows.
-            let _ = write!(out, "{}/{}#{:09}", origin.first_name, origin.path, origin.rows[row]);
+            let _ = write!(out, "#{:09}", origin.rows[row]);
         }),
     },
     Function {

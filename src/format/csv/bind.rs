@@ -1,12 +1,11 @@
-//! Matches a file's columns with a source's fields, and converts the cells.
+//! Converts a file's cells to the types of a source's fields.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use super::{Cells, Layout};
 use crate::{
     data::{Column, Fault, Field, State, Type, Values, json, spelling::Spelling, words},
-    format::{Decoded, Options, evidence::Evidence},
-    model::names,
+    format::{Decoded, Options, columns::Matched, evidence::Evidence},
 };
 
 pub struct Binding {
@@ -21,31 +20,8 @@ pub struct Binding {
 
 impl Binding {
     pub fn new(layout: &Layout, declared: &[Field], wanted: &[Field], options: &Options) -> Self {
-        let mut free: HashMap<String, usize> =
-            layout.names.iter().map(|name| name.to_lowercase()).zip(0..).collect();
-        let mut bound: Vec<_> =
-            declared.iter().map(|field| free.remove(&field.label().trim().to_lowercase())).collect();
-        if bound.contains(&None) {
-            // `First Name` also finds `firstName`, and a file with no header goes by position.
-            let mut left: Vec<_> = free.into_values().collect();
-            left.sort_unstable_by(|a, b| b.cmp(a));
-            let mut free: HashMap<_, _> =
-                left.iter().map(|&column| (names::folded(&layout.names[column]), column)).collect();
-            let by_position = layout.header.is_empty() && bound.iter().all(Option::is_none);
-            for (at, (column, field)) in
-                bound.iter_mut().zip(declared).enumerate().filter(|(_, (column, _))| column.is_none())
-            {
-                let spellings: Vec<_> = field.spellings().map(names::folded).collect();
-                let named =
-                    spellings.iter().filter(|name| !name.is_empty()).find_map(|name| free.remove(name));
-                *column = named.or((by_position && at < layout.names.len()).then_some(at));
-            }
-        }
-        let column_of: HashMap<_, _> = declared
-            .iter()
-            .zip(&bound)
-            .filter_map(|(field, column)| Some((&field.name, (*column)?)))
-            .collect();
+        let Matched { columns: column_of, unknown, missing } =
+            Matched::of(&layout.names, layout.header.is_empty(), declared);
         let numbers = declared
             .iter()
             .filter(|field| field.ty.is_number())
@@ -53,26 +29,21 @@ impl Binding {
         let shared_mark = Evidence::shared_mark(numbers.map(|&column| &layout.sample[column]));
         let bind = |field: &Field| {
             let column = *column_of.get(&field.name)?;
-            let mut spelling = Spelling::of(&field.ty, field.format.as_deref()).unwrap_or_default();
+            let mut spelling = options.spelling.for_field(field);
             let shown = layout.sample[column];
             spelling.in_doubt = spelling.mark.zip(shown.mark()).is_some_and(|(set, shown)| set != shown)
                 || spelling.order.zip(shown.order()).is_some_and(|(set, shown)| set != shown);
             spelling.mark = spelling.mark.or(layout.sample[column].mark()).or(shared_mark);
             spelling.order = spelling.order.or(layout.sample[column].order());
-            Some((column, Spelling { zone: options.zone.clone(), ..spelling }))
+            Some((column, spelling))
         };
-        let taken: BTreeSet<_> = bound.iter().flatten().collect();
-        let unknown = layout.names.iter().enumerate().filter(|(column, _)| !taken.contains(column));
         Self {
             columns: wanted.iter().map(bind).collect(),
             unknown: unknown
-                .map(|(column, name)| (column, name.clone(), !layout.is_unnamed(column)))
+                .into_iter()
+                .map(|column| (column, layout.names[column].clone(), !layout.is_unnamed(column)))
                 .collect(),
-            missing: declared
-                .iter()
-                .filter(|field| !column_of.contains_key(&field.name))
-                .map(|field| field.name.clone())
-                .collect(),
+            missing,
             width: layout.names.len(),
             empty: options.empty,
         }
@@ -93,7 +64,9 @@ false => format!("the row has {}, and the header has {}; a value may need quotes
             (0..rows).filter(|&row| cells.is_misfit(row, self.width)).map(misfit).collect();
         let convert = |(field, binding): (&Field, &Option<(usize, Spelling)>)| match binding {
             None => Column::empty(&field.ty, rows, State::Absent),
-            Some((column, _)) if field.ty == Type::String => self.texts(cells, *column, rows),
+            Some((column, spelling)) if field.ty == Type::String && spelling.nulls.is_empty() => {
+                self.texts(cells, *column, rows)
+            }
             Some((column, spelling)) => {
                 self.typed((0..rows).map(|row| cells.get(row, *column)), field, spelling, &mut faults)
             }

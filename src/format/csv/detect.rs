@@ -54,7 +54,9 @@ impl Layout {
                 Some(header) => header != Header::None,
                 None if sample.named_header(&labels).is_some() => true,
                 None => {
-                    !known.iter().any(|field| field.label() == "column_1") && !sample.looks_like_data(first)
+                    !known.iter().any(|field| field.label() == "column_1")
+                        && !sample.looks_like_data(first)
+                        && !sample.recurs_below(first)
                 }
             };
         // Under a header of one cell, a comma is part of a value.
@@ -81,7 +83,7 @@ impl Layout {
         let header_line = has_header.then(|| text.line_at(span.start));
         text.take(if has_header { span.end } else { span.start });
         let data = first + usize::from(has_header);
-        let given = Evidence::given(options.has_points);
+        let given = Evidence::given(options.spelling.mark);
         let evidence = (0..width)
             .map(|column| {
                 let mut evidence = sample.evidence(column, data..sample.cells.len());
@@ -98,7 +100,6 @@ impl Layout {
             is_spaced,
             keeps_footer: options.keeps_footer,
             sample: evidence,
-            given,
         })
     }
 }

@@ -24,8 +24,6 @@ pub struct Layout {
     keeps_footer: bool,
     /// What the first rows say about each column.
     sample: Vec<Evidence>,
-    /// What is known about every column from the kind of file.
-    pub given: Evidence,
 }
 
 #[derive(Clone, Copy)]
@@ -47,6 +45,16 @@ impl Layout {
             other => char::from(other).to_string(),
         };
         let header = self.header_line.map_or("false".into(), |line| line.to_string());
-        vec![("format", "csv".into()), ("delimiter", delimiter), ("header", header)]
+        let mark =
+            Evidence::shared_mark(&self.sample).map(|mark| ("decimal", format!("{mark:?}").to_lowercase()));
+        [
+            ("format", "csv".into()),
+            ("delimiter", delimiter),
+            ("quote", self.dialect.quote.map_or("none".into(), |quote| char::from(quote).into())),
+            ("header", header),
+        ]
+        .into_iter()
+        .chain(mark)
+        .collect()
     }
 }

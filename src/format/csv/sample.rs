@@ -204,6 +204,23 @@ impl Sample {
                 || self.cells.row(row).any(|cell| is_address(cell.trim())))
     }
 
+    /// Whether a cell of a row comes again in its column, as a value would and a header wouldn't.
+    pub fn recurs_below(&self, row: usize) -> bool {
+        let same = |other: usize| {
+            self.cells
+                .row(row)
+                .zip(self.cells.row(other))
+                .filter(|(own, other)| own == other && !own.trim().is_empty())
+                .count()
+        };
+        let counts: Vec<usize> = (row + 1..self.cells.len())
+            .map(same)
+            .filter(|same| (1..self.cells.width(row)).contains(same))
+            .collect();
+        // Once can be chance, as in a column `type` with the value `type`.
+        counts.len() > 1 && counts.len() * 5 >= self.cells.len() - row && !self.has_typed_column()
+    }
+
     pub fn evidence(&self, column: usize, rows: Range<usize>) -> Evidence {
         let mut evidence = Evidence::default();
         rows.for_each(|row| evidence.observe(self.cells.get(row, column)));

@@ -2,13 +2,13 @@
 
 mod scan;
 
-use std::{collections::BTreeSet, ops::Range, sync::Arc};
+use std::{borrow::Cow, collections::BTreeSet, ops::Range, sync::Arc};
 
 use jiter::{Jiter, JiterResult, Peek};
 pub use scan::Scanner;
 
 use super::{
-    Chunk, Decoded, Options, Rows,
+    Chunk, Decoded, Options,
     options::Format,
     text::{Text, last_line_end},
 };
@@ -158,21 +158,26 @@ fn survey(
     Ok(())
 }
 
-pub fn decode(reader: &json::Reader, rows: &Rows, wanted: &Arc<[Field]>) -> Decoded {
-    let mut records = Column::with_capacity(&Type::Object(wanted.clone()), rows.len());
+/// `records` gives each row as JSON, or says why it can't.
+pub fn decode<'a>(
+    reader: &json::Reader,
+    records: impl ExactSizeIterator<Item = Result<Cow<'a, str>, String>>,
+    wanted: &Arc<[Field]>,
+) -> Decoded {
+    let mut columns = Column::with_capacity(&Type::Object(wanted.clone()), records.len());
     let (mut faults, mut unknown) = (Vec::new(), BTreeSet::new());
-    for row in 0..rows.len() {
-        let raw = rows.raw(row);
-        let read = match raw.trim_start().starts_with('{') {
-            true => {
-                reader.read(raw, &mut records, &mut unknown).map_err(|misfit| (misfit.field, misfit.reason))
+    for (row, record) in records.enumerate() {
+        let read = match record {
+            Ok(raw) if raw.trim_start().starts_with('{') => {
+                reader.read(&raw, &mut columns, &mut unknown).map_err(|misfit| (misfit.field, misfit.reason))
             }
-            false => Err((String::new(), "a record has to be a JSON object".into())),
+            Ok(_) => Err((String::new(), "a record has to be a JSON object".into())),
+            Err(reason) => Err((String::new(), reason)),
         };
         if let Err((field, reason)) = read {
-            records.push_empty(State::Null);
+            columns.push_empty(State::Null);
             faults.push(Fault { row, field, reason });
         }
     }
-    Decoded { columns: records.into_members(), faults, unknown }
+    Decoded { columns: columns.into_members(), faults, unknown }
 }

@@ -2,17 +2,22 @@
 
 use super::{Canvas, Focus, graph::Spot, runs};
 use crate::{
+    connector::Connector,
     model::{Node, NodeKind, Role},
+    store::{Concern, Switch},
     tui::{
         context::{Context, Effect},
         dialogs::{
-            collection, data, execute, nodes, persistence, properties, reports, schema, system, transform,
+            collection, data, execute, nodes, persistence, properties, reports, schema, status, system,
+            transform,
         },
         kit::{
-            picker::{self, Item, Picker},
+            picker::{Item, Picker},
             screen::{Action, Layer, require},
             viewer::Page,
         },
+        tabs,
+        work::{can_pause, can_start},
     },
 };
 
@@ -89,7 +94,14 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     })
     .footer("add collection")
     .menu()
-    .when(|canvas, _| canvas.is(NodeKind::System)),
+    .when(|canvas, context| {
+        canvas.is(NodeKind::System)
+            && context
+                .pipeline()
+                .systems
+                .get(&canvas.name())
+                .is_some_and(|system| !Connector::of(&system.kind).is_ok_and(Connector::takes_alerts))
+    }),
     Action::new(&["T"], "Test the connection", |canvas: &mut Canvas, context| {
         system::test(&canvas.name(), context)
     })
@@ -112,16 +124,39 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     })
     .menu()
     .when(|canvas, _| canvas.is(NodeKind::Collection)),
+    Action::new(&["A"], "Accept the changed columns", |canvas: &mut Canvas, context| {
+        canvas.collection().into_iter().for_each(|name| context.accept_drift(name))
+    })
+    .footer("accept columns")
+    .menu()
+    .when(|canvas, context| {
+        canvas.collection().is_some_and(|name| context.status_of(name).concerns.contains_key(&Concern::Drift))
+    }),
+    Action::new(&["S"], "Start the schedule", |canvas: &mut Canvas, context| {
+        context.switch(canvas.name(), Switch::Started)
+    })
+    .footer("start")
+    .menu()
+    .when(|canvas, _| canvas.is(NodeKind::Collection))
+    .needs(|canvas, context| can_start(&canvas.name(), context)),
+    Action::new(&["P"], "Pause the schedule", |canvas: &mut Canvas, context| {
+        context.switch(canvas.name(), Switch::Paused)
+    })
+    .footer("pause")
+    .menu()
+    .when(|canvas, _| canvas.is(NodeKind::Collection))
+    .needs(|canvas, context| can_pause(&canvas.name(), context)),
     Action::new(&["s"], "Sync source files", |canvas: &mut Canvas, context| context.sync(&canvas.name()))
         .menu()
         .when(|canvas, _| canvas.is(NodeKind::Collection)),
     Action::new(&["i"], "View run status", |canvas: &mut Canvas, context| {
-        reports::status(&canvas.name(), context)
+        status::open(&canvas.name(), context)
     })
+    .footer("status")
     .menu()
     .when(|canvas, _| canvas.is(NodeKind::Collection)),
     Action::new(&["!"], "View rejects", |canvas: &mut Canvas, context| {
-        reports::rejects(&canvas.name(), context)
+        reports::rejects(&canvas.name(), None, context)
     })
     .footer("rejects")
     .menu()
@@ -148,7 +183,9 @@ pub const ACTIONS: &[Action<Canvas>] = &[
         .when(|canvas, _| canvas.placed().is_some()),
     Action::new(&["esc"], "Back to the branches", |canvas: &mut Canvas, _| canvas.focus = Focus::Graph)
         .when(|canvas, _| canvas.focus != Focus::Graph),
-    Action::new(&["q", "ctrl-c"], "Quit", quit).footer("quit"),
+    tabs::to_model(),
+    tabs::to_monitor(),
+    tabs::quit(),
 ];
 
 impl Canvas {
@@ -264,16 +301,4 @@ fn find(_: &mut Canvas, context: &mut Context) {
     let select =
         context.reply(move |canvas: &mut Canvas, at: usize, context| canvas.show(&nodes[at], context));
     context.open(Picker::new("Find a node", items, select));
-}
-
-fn quit(_: &mut Canvas, context: &mut Context) {
-    if context.monitor.own_runs.is_empty() {
-        return context.quit();
-    }
-    let message =
-        "Files that have been loaded stay. The one that is being read will be loaded by the next run.";
-    picker::confirm(context, "Quit with a run in progress?", message, "Cancel the run and quit", |context| {
-        context.monitor.own_runs.values().for_each(|cancel| cancel.cancel());
-        context.quit();
-    });
 }

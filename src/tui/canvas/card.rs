@@ -6,7 +6,7 @@ use super::graph::Spot;
 use crate::{
     data::words,
     model::{ID, NodeKind, Role},
-    store::RunState,
+    store::{Concern, RunState},
     tui::{
         context::{Context, Tone},
         kit::theme,
@@ -113,8 +113,8 @@ impl Card {
 
     /// The most pressing thing first.
     fn of_collection(name: &str, context: &Context) -> Self {
-        let card = Self::new("collection", name, "");
-        let status = context.monitor.overview.collections.get(name).cloned().unwrap_or_default();
+        let status = context.status_of(name);
+        let card = Self::new(if status.schedule.is_some() { "scheduled" } else { "collection" }, name, "");
         if let Some(progress) = status.running {
             return card.signed("▶", theme::ACCENT, format!("{:.0}%", progress.share() * 100.0));
         }
@@ -123,7 +123,6 @@ impl Card {
             Some(Err(_)) => return card.toned(Tone::Bad, "cannot list"),
             Some(Ok(files)) => files,
         };
-        let drifted = status.last_load.is_some_and(|run| !run.unknown.is_empty() || !run.missing.is_empty());
         match () {
             () if files.unfinished => card.signed("…", theme::DIM, "not ready"),
             () if files.failed > 0 => {
@@ -131,16 +130,21 @@ impl Card {
             }
             () if status
                 .last_run
+                .as_ref()
                 .is_some_and(|run| run.error.is_some() || run.state == RunState::Interrupted) =>
             {
                 card.toned(Tone::Bad, "run failed")
             }
+            () if status.concerns.contains_key(&Concern::Late) => card.toned(Tone::Warning, "late"),
             () if files.pending > 0 => {
                 card.signed("+", theme::ACCENT, words::count(files.pending, "new file"))
             }
             () if files.stale > 0 => card.toned(Tone::Warning, "mapping changed"),
+            () if status.concerns.contains_key(&Concern::Drift) => {
+                card.toned(Tone::Warning, "columns differ")
+            }
             () if status.rejects > 0 => card.toned(Tone::Warning, words::count(status.rejects, "reject")),
-            () if drifted => card.toned(Tone::Warning, "columns differ"),
+            () if status.is_paused() && status.schedule.is_some() => card.signed("‖", theme::DIM, "paused"),
             () if files.present == 0 && files.rows == 0 => Self { state: "no files".into(), ..card },
             () => card.toned(Tone::Good, words::count(files.rows, "row")),
         }

@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::model::{Node, NodeKind, Pipeline, Role};
+use crate::{
+    connector::Connector,
+    model::{Node, NodeKind, Pipeline, Role},
+};
 
 /// What stands at one place on the canvas.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,7 +86,12 @@ impl Graph {
                         vec![NodeKind::Schema.named(&pipeline.transforms[&node.name].to)]
                     }
                 };
-                let is_end = node.kind == NodeKind::Schema && pipeline.entity(&node.name).is_ok();
+                let is_end = match node.kind {
+                    NodeKind::System => {
+                        Connector::of(&pipeline.systems[&node.name].kind).is_ok_and(Connector::takes_alerts)
+                    }
+                    kind => kind == NodeKind::Schema && pipeline.entity(&node.name).is_ok(),
+                };
                 let missing = (next.is_empty() && !is_end).then(|| Spot::After(node.clone()));
                 next.into_iter().map(Spot::Node).chain(missing).collect()
             }

@@ -109,31 +109,6 @@ impl Canvas {
         }
     }
 
-    fn draw_header(frame: &mut Frame<'_>, area: Rect, context: &Context) {
-        let folder = context.workspace.folder();
-        let from_home = std::env::home_dir()
-            .and_then(|home| Some(std::path::Path::new("~").join(folder.strip_prefix(home).ok()?)));
-        let path = text::fit(
-            &from_home.as_deref().unwrap_or(folder).to_string_lossy(),
-            usize::from(area.width).saturating_sub(22),
-        );
-        frame.render_widget(
-            Line::from(vec![
-                Span::styled("braid", theme::FOCUS),
-                Span::styled(format!("  {path}"), theme::DIM),
-            ]),
-            area,
-        );
-        let running =
-            context.monitor.overview.collections.values().filter(|status| status.running.is_some()).count();
-        if running > 0 {
-            frame.render_widget(
-                Line::styled(format!("▶ {running} running"), theme::ACCENT).right_aligned(),
-                area,
-            );
-        }
-    }
-
     fn draw_welcome(frame: &mut Frame<'_>, area: Rect) {
         let lines = [
             Line::styled("This workspace is empty.", theme::STRONG),
@@ -165,9 +140,13 @@ impl View for Canvas {
         "Pipelines".into()
     }
 
+    fn tab(&self) -> Option<usize> {
+        Some(super::tabs::PIPELINES)
+    }
+
     fn draw(&mut self, frame: &mut Frame<'_>, mut area: Rect, context: &Context) {
-        let compact = area.height < 28 || area.width < 100;
-        Self::draw_header(frame, text::indented(text::take_rows(&mut area, 1)), context);
+        let compact = area.height < 27 || area.width < 100;
+
         let Some(card) = self.cards.get(self.selected) else {
             if context.monitor.is_known {
                 Self::draw_welcome(frame, area);

@@ -35,7 +35,8 @@ const INBOX: &str = "inbox";
 
 pub fn add(system: &str, context: &mut Context) {
     let collection = Collection { system: system.into(), ..Collection::default() };
-    let items = vec![Item::new("Structured source collection", "rows in CSV, JSON or workbooks")];
+    let items =
+        vec![Item::new("Structured source collection", "rows in CSV, JSON, XML, Parquet, Avro or workbooks")];
     context.open(Picker::menu("Choose type of source collection", items, |_, context| {
         PathDialog::open(Save::new("", Definition::Collection(collection.clone())), collection, context);
     }));
@@ -63,21 +64,22 @@ struct PathDialog {
 
 impl PathDialog {
     fn open(base: Save, collection: Collection, context: &mut Context) {
-        match context
-            .pipeline()
-            .system(&collection.system)
-            .and_then(|system| context.workspace.connect(system))
-        {
-            Ok(system) => context.open(Self {
-                name: LineInput::new(&base.name),
-                base,
-                collection,
-                listing: Listing::new(system),
-                chosen: None,
-                caret: None,
-            }),
-            Err(error) => context.say(Tone::Bad, error),
-        }
+        let system = context.pipeline().system(&collection.system).cloned();
+        context.spawn(
+            move |workspace| workspace.connect(&system?),
+            |system, context| match system {
+                Ok(system) => context.open(Self {
+                    name: LineInput::new(&base.name),
+                    base,
+                    collection,
+                    listing: Listing::new(system),
+                    chosen: None,
+                    caret: None,
+                }),
+                Err(error) => context.say(Tone::Bad, error),
+            },
+        );
+        context.hold_keys();
     }
 
     fn path(&self) -> &str {

@@ -68,7 +68,7 @@ impl Execute {
 
     fn takes(&self, status: &FileStatus) -> bool {
         match self.mode {
-            Mode::New => status.state.is_pending(),
+            Mode::New => status.state.is_pending() || status.state == FileState::Failed,
             Mode::All => status.state != FileState::Gone,
             Mode::Chosen => self.chosen.contains(&status.file.path) && status.state != FileState::Gone,
         }
@@ -79,7 +79,7 @@ impl Execute {
     }
 
     fn sync(&mut self, context: &mut Context) {
-        let (catalog, name) = (context.catalog().clone(), self.collection.clone());
+        let name = self.collection.clone();
         let show = context.reply(|dialog: &mut Self, files: Result<CollectionFiles>, context| {
             let counts = context.synced(&dialog.collection, &files);
             match &counts {
@@ -91,11 +91,15 @@ impl Execute {
                 Err(error) => context.refuse(error),
             }
             if let (Ok(counts), false) = (&counts, dialog.mode == Mode::Chosen) {
-                dialog.mode = if counts.pending == 0 || counts.stale > 0 { Mode::All } else { Mode::New };
+                dialog.mode = if counts.pending + counts.failed == 0 || counts.stale > 0 {
+                    Mode::All
+                } else {
+                    Mode::New
+                };
             }
             dialog.files = Some(files.unwrap_or_default());
         });
-        self.slot.start(context, move |workspace, _| workspace.files(&catalog, &name, u64::MAX), show);
+        self.slot.start(context, move |workspace, _| workspace.sync(&name), show);
         context.hold_keys();
     }
 
@@ -122,7 +126,7 @@ impl Execute {
             .collect();
         context.start_run(
             &self.collection,
-            Request { files, reprocess: self.mode != Mode::New, dry_run: false },
+            Request { files, reprocess: self.mode != Mode::New, retry: true, ..Request::default() },
         );
         context.close();
     }
@@ -202,7 +206,7 @@ impl View for Execute {
             let style = match state {
                 FileState::Failed => theme::BAD,
                 FileState::New | FileState::Changed => theme::ACCENT,
-                FileState::Loaded | FileState::Gone => theme::DIM,
+                FileState::Loaded | FileState::Archived | FileState::Gone => theme::DIM,
             };
             Line::from(vec![
                 Span::raw(if self.takes(&self.files()[at]) { "[x] " } else { "[ ] " }),

@@ -42,7 +42,7 @@ pub fn free_name(kind: NodeKind, name: &str, context: &Context) -> String {
 }
 
 /// Shows the new definitions at once, and says what happened.
-fn adopt(applied: Applied, done: String, context: &mut Context) {
+pub fn adopt(applied: Applied, done: String, context: &mut Context) {
     match applied.warnings.first() {
         Some(warning) => context.say(Tone::Warning, format!("{done}, but {warning}")),
         None => context.say(Tone::Good, done),

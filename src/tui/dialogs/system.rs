@@ -2,9 +2,9 @@
 
 use super::nodes;
 use crate::{
-    connector::{Connector, KINDS},
-    data::{Error, words},
-    model::{Definition, NodeKind, Setting, System},
+    connector::{Access, Connector, KINDS},
+    data::Error,
+    model::{Definition, NodeKind, Setting, Settings, System},
     tui::{
         context::{Context, Tone},
         kit::{
@@ -69,11 +69,21 @@ pub fn open(name: Option<&str>, context: &mut Context) {
     };
     let secrets = fields.clone();
     let review = |values: &Values| {
-        let settings = connector(values).settings().into_iter().map(|setting| (setting.label, setting.key));
-        let all = [("Name", "name"), ("Connector", "kind"), ("Description", "description")]
+        let shown = |setting: &Setting| {
+            values.optional(setting.key).map(|value| {
+                if setting.secret && !value.starts_with(Settings::FROM_ENVIRONMENT) {
+                    "(hidden)".into()
+                } else {
+                    value
+                }
+            })
+        };
+        let own = [("Name", "name"), ("Connector", "kind"), ("Description", "description")]
+            .map(|(label, key)| (label, values.optional(key)));
+        let all = own
             .into_iter()
-            .chain(settings);
-        all.filter_map(|(label, key)| Some(Field::note(label, &values.optional(key)?))).collect()
+            .chain(connector(values).settings().into_iter().map(|setting| (setting.label, shown(&setting))));
+        all.filter_map(|(label, value)| Some(Field::note(label, &value?))).collect()
     };
     let steps: Vec<Step> = vec![
         ("Connector", Box::new(about)),
@@ -94,12 +104,13 @@ pub fn open(name: Option<&str>, context: &mut Context) {
             was: system.was.clone(),
             kind: connector.kind.into(),
             description: values.optional("description"),
-            ..System::default()
+            settings: if system.kind == connector.kind {
+                system.settings.clone()
+            } else {
+                Settings::default()
+            },
         };
-        connector
-            .settings()
-            .iter()
-            .for_each(|setting| system.settings.set(setting.key, values.get(setting.key)));
+        values.apply(&connector.settings(), &mut system.settings);
         save_and_test(Save { name: values.get("name").into(), ..base.clone() }, system, false, context);
     }));
 }
@@ -110,9 +121,10 @@ fn save_and_test(save: Save, system: System, create: bool, context: &mut Context
         create.then(|| workspace.connect(&tested)?.create_folder("")).transpose()?;
         workspace.test(&tested)
     };
+    context.say(Tone::Good, "Testing…");
     context.spawn(test, |outcome, context| match outcome {
-        Ok(entries) => nodes::save_then(save, context, move |node, context| {
-            context.say(Tone::Good, format!("Saved system {}. {}", node.name, passed(entries)));
+        Ok(found) => nodes::save_then(save, context, move |node, context| {
+            context.say(Tone::Good, format!("Saved system {}. {}", node.name, passed(&found)));
             nodes::lead_on(node, context);
         }),
         Err(error) => offer_ways_on(save, system, &error, context),
@@ -121,29 +133,48 @@ fn save_and_test(save: Save, system: System, create: bool, context: &mut Context
 }
 
 fn offer_ways_on(save: Save, system: System, error: &Error, context: &mut Context) {
-    let items = vec![
+    context.status = None;
+    let has_local_root = Connector::of(&system.kind).is_ok_and(|connector| {
+        matches!(connector.access, Access::Files(_))
+            && connector.destination.iter().any(|setting| setting.local_path)
+    });
+    let mut items = vec![
         Item::new("Go back", "and correct it").key("b"),
-        Item::new("Create the root folder", "then save").key("c"),
         Item::new("Save anyway", "and fix it later").key("s"),
     ];
+    items.extend(has_local_root.then(|| Item::new("Create the root folder", "then save").key("c")));
     let chosen = context.later(|at, context| match at {
-        1 => save_and_test(save, system, true, context),
-        2 => nodes::save(save, context),
+        1 => nodes::save(save, context),
+        2 => save_and_test(save, system, true, context),
         _ => {}
     });
-    context.open(Picker::menu("The test failed", items, chosen).message(error.to_string()));
+    context.open(
+        Picker::menu("The test failed", items, chosen).message(
+            [
+                Some(&error.message),
+                error.cause.as_ref(),
+                error.hint.as_ref().map(|hint| format!("To try: {hint}")).as_ref(),
+            ]
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .join("\n"),
+        ),
+    );
 }
 
-fn passed(entries: usize) -> String {
-    format!("The test passed: its root holds {}.", words::count(entries, "item"))
+fn passed(found: &str) -> String {
+    format!("The test passed: {found}.")
 }
 
 pub fn test(name: &str, context: &mut Context) {
     let system = context.pipeline().systems[name].clone();
+    context.say(Tone::Good, "Testing…");
     context.spawn(
         move |workspace| workspace.test(&system),
         |outcome, context| match outcome {
-            Ok(entries) => context.say(Tone::Good, passed(entries)),
+            Ok(found) => context.say(Tone::Good, passed(&found)),
             Err(error) => context.say(Tone::Bad, error),
         },
     );

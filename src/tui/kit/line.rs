@@ -24,6 +24,8 @@ pub struct LineInput {
     pub placeholder: String,
     /// Shown while it is empty and has no placeholder.
     pub ghost: String,
+    /// Whether it shows a dot for each character.
+    pub masked: bool,
 }
 
 impl LineInput {
@@ -90,7 +92,8 @@ impl LineInput {
         mistake: Option<&Range<usize>>,
     ) -> Option<Position> {
         let width = usize::from(area.width);
-        let cursor = if focused { printable(self.before_cursor()).width() } else { 0 };
+        let shown = |text: &str| if self.masked { "•".repeat(text.chars().count()) } else { text.into() };
+        let cursor = if focused { printable(&shown(self.before_cursor())).width() } else { 0 };
         let skipped = (cursor + 1).saturating_sub(width);
         let (mut spans, mut column) = (Vec::new(), 0);
         if self.text().is_empty() {
@@ -99,7 +102,7 @@ impl LineInput {
                 style.patch(theme::DIM),
             ));
         }
-        let text = if focused { self.text().into() } else { text::fit(self.text(), width) };
+        let text = if focused { shown(self.text()) } else { text::fit(&shown(self.text()), width) };
         for (at, grapheme) in text.grapheme_indices(true) {
             let shown = printable(grapheme).into_owned();
             column += shown.width();

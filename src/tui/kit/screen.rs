@@ -84,6 +84,11 @@ pub trait Screen: View + Sized + 'static {
 pub trait View {
     fn title(&self) -> String;
 
+    /// Its place among the tabs, if it is one and so fills the screen.
+    fn tab(&self) -> Option<usize> {
+        None
+    }
+
     /// The room that it would like inside its frame. It gets as much of that as there is.
     fn width(&self) -> u16 {
         u16::MAX

@@ -37,23 +37,32 @@ pub fn copy(table: &Table, row: usize, column: usize, context: &mut Context) {
     context.say(Tone::Good, format!("Copied {}", table.fields[column].name));
 }
 
+type OpenRow = Box<dyn Fn(usize, &mut Context)>;
+
 pub struct TableView {
     title: String,
     above: Prose,
     table: Table,
     grid: Grid,
+    /// What a row leads to.
+    leads_to: Option<OpenRow>,
 }
 
 impl TableView {
     pub fn new(title: impl Into<String>, above: Prose, table: Table) -> Self {
-        Self { title: title.into(), above, table, grid: Grid::default() }
+        Self { title: title.into(), above, table, grid: Grid::default(), leads_to: None }
+    }
+
+    pub fn leading_to(self, open: impl Fn(usize, &mut Context) + 'static) -> Self {
+        Self { leads_to: Some(Box::new(open)), ..self }
     }
 }
 
 impl Screen for TableView {
     const ACTIONS: &'static [Action<Self>] = &[
-        Action::new(&["enter"], "Open the row", |view: &mut Self, context| {
-            context.open(Page::of_row(&view.table, view.grid.rows.at))
+        Action::new(&["enter"], "Open the row", |view: &mut Self, context| match &view.leads_to {
+            Some(open) => open(view.grid.rows.at, context),
+            None => context.open(Page::of_row(&view.table, view.grid.rows.at)),
         })
         .footer("open")
         .needs(|view, _| require(view.table.rows > 0, "there are no rows")),

@@ -276,7 +276,7 @@ impl SchemaDialog {
         };
         let read = move |workspace: &Workspace, cancel: &Cancel| {
             let inlet = workspace.inlet(&catalog, &collection)?;
-            let newest_first: Vec<_> = inlet.files()?.into_iter().rev().collect();
+            let newest_first: Vec<_> = inlet.files_or_archived()?.into_iter().rev().collect();
             let bytes: u64 = newest_first.iter().map(|file| file.size).sum();
             // What takes no time to read whole needs no first answer.
             let chunks = if bytes < 4 << 20 && newest_first.len() < 100 { usize::MAX } else { chunks };

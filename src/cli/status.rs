@@ -1,0 +1,127 @@
+//! `status`, `sync`, `start` and `pause`.
+
+use serde_json::json;
+
+use super::{
+    Status,
+    history::instant,
+    output::{Output, tell},
+    report,
+    table::Printer,
+};
+use crate::{
+    data::{Result, time, words},
+    engine,
+    store::Switch,
+    workspace::{CollectionStatus, Workspace},
+};
+
+fn as_json(name: &str, status: &CollectionStatus) -> serde_json::Value {
+    let synced = status.state.synced.as_ref();
+    json!({
+        "collection": name,
+        "state": status.word(),
+        "attention": status.concerns,
+        "schedule": status.schedule,
+        "paused": status.is_paused(),
+        "lastRun": status.last_run.as_ref().map(|run| instant(run.started)),
+        "lastSynced": synced.map(|synced| instant(synced.time)),
+        "lastArrival": status.state.arrived.map(instant),
+        "nextRun": status.next_run.map(instant),
+        "awaitingFiles": synced.map(|synced| synced.awaiting),
+        "failedFiles": synced.map(|synced| synced.failed),
+        "rejects": status.rejects,
+    })
+}
+
+pub fn status(workspace: &Workspace, out: &mut Output) -> Result<Status> {
+    let catalog = workspace.catalog()?;
+    let statuses = catalog
+        .pipeline
+        .collections
+        .keys()
+        .map(|name| Ok((name, workspace.status(&catalog, name)?)))
+        .collect::<Result<Vec<_>>>()?;
+    if out.json {
+        statuses.iter().try_for_each(|(name, status)| out.report(as_json(name, status), ""))?;
+    } else {
+        let mut table = Printer::new(
+            ["collection", "state", "mode", "last synced", "last arrival", "next run"]
+                .map(|title| (title, false)),
+        );
+        for (name, status) in &statuses {
+            let [synced, arrived, next] = [
+                status.state.synced.as_ref().map(|synced| synced.time),
+                status.state.arrived,
+                status.next_run,
+            ]
+            .map(|time| time.map(instant).unwrap_or_default());
+            let missed = if status.next_run.is_some_and(|due| due < time::now() - 60 * time::SECOND)
+                && status.running.is_none()
+            {
+                " (missed; is `serve` running?)"
+            } else {
+                ""
+            };
+            out.text(&table.push(vec![
+                (*name).clone(),
+                status.word().into(),
+                status.mode(),
+                synced,
+                arrived,
+                next + missed,
+            ]))?;
+        }
+        out.text(&table.finish())?;
+        for (name, status) in &statuses {
+            status.concerns.values().try_for_each(|concern| out.line(&format!("! {name}: {concern}")))?;
+        }
+    }
+    Ok(if statuses.iter().all(|(_, status)| status.concerns.is_empty()) {
+        Status::Done
+    } else {
+        Status::Failed
+    })
+}
+
+pub fn sync(workspace: &Workspace, collections: &[String], out: &mut Output) -> Result<Status> {
+    let mut sync = |name: &String| {
+        let synced = engine::summary(&workspace.sync(name)?.files);
+        let object = json!({ "collection": name, "files": synced.files, "awaitingFiles": synced.awaiting, "failedFiles": synced.failed });
+        out.report(
+            object,
+            &format!(
+                "{name}: {}, {} to load, {} failed",
+                words::count(synced.files, "file"),
+                words::grouped(synced.awaiting),
+                words::grouped(synced.failed)
+            ),
+        )
+    };
+    Ok(collections
+        .iter()
+        .map(|name| sync(name).map_or_else(|error| report(&error), |()| Status::Done))
+        .max()
+        .unwrap_or(Status::Done))
+}
+
+pub fn switch(
+    workspace: &Workspace,
+    collections: &[String],
+    switch: Switch,
+    out: &mut Output,
+) -> Result<Status> {
+    for name in collections {
+        let status = workspace.switch(name, switch)?;
+        out.report(
+            as_json(name, &status),
+            &status.next_run.map_or(format!("{name} is paused"), |next| {
+                format!("{name} is started, and is next due at {}", instant(next))
+            }),
+        )?;
+    }
+    if switch == Switch::Started {
+        tell("note", "it runs while `braid serve` or the studio does");
+    }
+    Ok(Status::Done)
+}

@@ -1,0 +1,98 @@
+//! What is remembered about a collection between its runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Snapshot, Transaction,
+    database::{STATES, encode, get},
+};
+use crate::data::{Counts, Result};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CollectionState {
+    /// None until someone has started or paused it.
+    pub switch: Option<Switch>,
+    /// A schedule, and the time up to which it has been served.
+    pub served: Option<(String, i64)>,
+    pub synced: Option<Synced>,
+    pub added: i64,
+    /// When new data was last loaded.
+    pub arrived: Option<i64>,
+    /// Columns that the source had no field for, each with a file that has it.
+    pub unknown: BTreeMap<String, String>,
+    /// The fields that the latest files had no column for, and those that are accepted to be missing.
+    pub missing: BTreeSet<String>,
+    pub optional: BTreeSet<String>,
+    /// What each webhook was last told needs attention.
+    pub alerted: BTreeMap<String, BTreeSet<Concern>>,
+    /// Of all its runs.
+    pub totals: Counts,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Switch {
+    Started,
+    Paused,
+}
+
+/// A reason that a collection needs attention, the gravest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Concern {
+    Failure,
+    Late,
+    Rejects,
+    Drift,
+}
+
+/// What a listing of the files found.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Synced {
+    pub time: i64,
+    pub files: u64,
+    /// New or changed.
+    pub awaiting: u64,
+    pub failed: u64,
+    pub first_failed: Option<String>,
+    /// Why there is no listing. The counts are then those of the one before.
+    pub error: Option<String>,
+}
+
+impl Concern {
+    pub const ALL: [Self; 4] = [Self::Failure, Self::Late, Self::Rejects, Self::Drift];
+
+    pub fn word(self) -> &'static str {
+        ["failed", "late", "rejects", "drift"][self as usize]
+    }
+}
+
+impl CollectionState {
+    pub fn sync_failed(&mut self, time: i64, error: String) {
+        self.synced = Some(Synced { time, error: Some(error), ..self.synced.take().unwrap_or_default() });
+    }
+}
+
+impl Snapshot {
+    pub fn state(&self, collection: u64) -> Result<CollectionState> {
+        get(&self.0.open_table(STATES)?, collection).map(Option::unwrap_or_default)
+    }
+}
+
+impl Transaction {
+    pub fn change_state<T>(
+        &self,
+        collection: u64,
+        change: impl FnOnce(&mut CollectionState) -> T,
+    ) -> Result<T> {
+        let mut table = self.0.open_table(STATES)?;
+        let mut state = get(&table, collection)?.unwrap_or_default();
+        let outcome = change(&mut state);
+        table.insert(collection, encode(&state).as_slice())?;
+        Ok(outcome)
+    }
+}
