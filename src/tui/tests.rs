@@ -328,13 +328,90 @@ fn another_processs_change_shows_and_saving_over_it_asks() {
     studio.apply_elsewhere("canonical.Loose.fields = {}").shows("Loose");
 }
 
+#[test]
+fn properties_show_what_was_detected_beside_a_preview_that_follows_each_setting() {
+    let mut studio = Studio::on_the_demo();
+    studio
+        .find("Billing")
+        .press("e<right>")
+        .shows("Next runs")
+        .press("<tab>0 9 * * 1")
+        .shows("09:00:00 UTC")
+        .press("<C-t>")
+        .shows("; (detected)")
+        .shows("Köln");
+    studio
+        .press("<tab><tab><tab><tab><tab><tab><tab><tab><tab>Köln")
+        .shows("Preview of inbox/billing/kunden.csv");
+    assert_eq!(studio.screen().matches("Köln").count(), 1, "it is null in the preview");
+    studio.press("<C-t><tab>*.csv<enter>").shows("press S to start it").press("P").shows("Paused Billing");
+    let dump = studio.dump();
+    assert!(
+        ["schedule = \"0 9 * * 1\"", "nulls = \"Köln\"", "pattern = \"*.csv\""]
+            .iter()
+            .all(|line| dump.contains(line)),
+        "{dump}"
+    );
+}
+
+#[test]
+fn run_status_leads_to_a_failed_file_which_can_be_retried() {
+    let mut studio = Studio::on_the_demo();
+    let path = studio.folder.path().join("inbox/crm/more.csv");
+    std::fs::write(&path, "E-mail\n\"new@example.com\n").unwrap();
+    studio
+        .find("CRM")
+        .press("r<enter>i")
+        .shows("Last Processed")
+        .shows("1 file could not be loaded")
+        .press("<enter>")
+        .shows("Files · failed")
+        .shows("never closed");
+    std::fs::write(&path, "E-mail,Zip\nnew@example.com,60614\n").unwrap();
+    studio
+        .press("r")
+        .shows("CRM completed: 1 read")
+        .shows("There are none")
+        .press("<esc><esc>")
+        .shows("columns differ");
+    studio.press("A").shows("Accepted").shows("✓ 7 rows");
+    assert!(studio.dump().contains("Zip = \"int\""));
+}
+
+#[test]
+fn the_monitor_leads_from_a_collection_to_its_runs_files_and_rejects() {
+    let mut studio = Studio::on_the_demo();
+    studio
+        .press("3")
+        .shows("1 reject")
+        .press("/rej<enter>")
+        .shows("! Billing: 1 reject waiting")
+        .press("t")
+        .shows("these collections · 7 days");
+    studio
+        .press("<enter>")
+        .shows("Runs · Billing")
+        .press("<enter>")
+        .shows("inbox/billing/kunden.csv")
+        .press("<enter>")
+        .shows("Rejects · inbox/billing/kunden.csv")
+        .shows("Saldo");
+    studio
+        .press("<esc><esc><esc>2j")
+        .shows("Fields of AnyContact")
+        .shows("Kunde")
+        .shows("Firma")
+        .press("<enter>")
+        .shows("Rows leaving");
+}
+
 proptest! {
     #![proptest_config(crate::seeded(6))]
     #[test]
     fn no_keys_at_any_size_panic_or_spoil_the_workspace(
         steps in prop::collection::vec((
             // Nothing that uploads, exports or starts an editor, which would reach outside the test's folder.
-            "<enter>|<enter>|<esc>y|<tab>|<backtab>|<up>|<down>|<left>|<right>|<end>|<backspace>|<f1><esc>|<C-[sfatdnrlpbxz]>|[mrvtcpRdi!jl é'(.]",
+            "<enter>|<enter>|<esc>y|<tab>|<backtab>|<up>|<down>|<left>|<right>|<end>|<backspace>|<f1><esc>|<C-[sfatdnrlpbxz]>|[mrvtcpRdi!jl123AP é'(.]",
             prop_oneof![Just((80_u16, 24_u16)), (0..130_u16, 0..40_u16)],
         ), 400),
     ) {

@@ -3,12 +3,17 @@
 mod definitions;
 mod docs;
 mod files;
+mod formats;
 mod import;
 mod model;
 mod processes;
+mod processing;
 mod public_data;
 mod query;
 mod records;
+mod schedules;
 mod scratch;
 mod scripts;
+mod secrets;
+mod services;
 mod story;

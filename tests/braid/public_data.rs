@@ -6,6 +6,9 @@
 //! |---|---|
 //! | `ourairports/countries.csv` | davidmegginson/ourairports-data at 1fb3eea, public domain |
 //! | `mledoze-countries/countries.json` | mledoze/countries at 5e9f370, ODbL 1.0 |
+//! | `openflights/airports.dat` | jpatokal/openflights at 5a03602, ODbL 1.0, by OpenFlights |
+//! | `us-airports/airports.csv` | vega/vega-datasets at cad8557, a work of the US government (FAA) |
+//! | `csv-spectrum/` | maxogden/csv-spectrum at b251546, BSD-2-Clause, by Max Ogden |
 //! | `zipcodes/zipcodes.csv` | vega/vega-datasets at cad8557, CC BY 4.0, by GeoNames |
 //! | `earthquakes/earthquakes.json` | vega/vega-datasets at cad8557, public domain, by the USGS |
 
@@ -82,4 +85,73 @@ fn geojson_features_are_records_with_nested_fields() {
         ),
         "us1000chhc,6.4"
     );
+}
+
+#[test]
+#[ignore = "needs the public data sets"]
+fn two_airport_lists_merge_though_one_has_no_header() {
+    let (scratch, data) = (Scratch::new(), folder());
+    scratch.ok(&[
+        "import",
+        &format!("{data}/us-airports/airports.csv"),
+        "--entity",
+        "Airport",
+        "--id",
+        "iata",
+    ]);
+    assert_eq!(
+        ["true", "state == 'TX'", "state == 'NA'", "id == '0E0' || id == '0E8'"]
+            .map(|filter| count(&scratch, "Airport", filter)),
+        [3_376, 209, 12, 2]
+    );
+    scratch.ok(&[
+        "import",
+        &format!("{data}/openflights/airports.dat"),
+        "--entity",
+        "Listed",
+        "--id",
+        "column_1",
+    ]);
+    assert_eq!(
+        ["true", "column_5 == null", "contains(column_2, '\"')"]
+            .map(|filter| count(&scratch, "Listed", filter)),
+        [7_698, 1_626, 8]
+    );
+    scratch.apply(r#"transform.Coded = { from = "Airports_2Row", to = "Airport", filter = "exists(column_5)", map = { id = "column_5", country = "column_4" } }"#);
+    scratch.ok(&["run", "Airports_2", "--reprocess"]);
+    assert_eq!(
+        ["true", "exists(iata) && length(meta.collections) == 2", "exists(iata) && country == 'United States'"]
+            .map(|filter| count(&scratch, "Airport", filter)),
+        [8_241, 1_207, 1_012]
+    );
+}
+
+#[test]
+#[ignore = "needs the public data sets"]
+fn each_file_of_the_csv_spectrum_equals_its_json() {
+    let files: Vec<_> = std::fs::read_dir(format!("{}/csv-spectrum/csvs", folder()))
+        .unwrap()
+        .map(|entry| entry.unwrap().path().display().to_string())
+        .collect();
+    assert_eq!(files.len(), 11);
+    for file in files {
+        let scratch = Scratch::new();
+        scratch.ok(&["import", &file, "--entity", "T"]);
+        let expected: Vec<serde_json::Map<_, _>> = serde_json::from_slice(
+            &std::fs::read(file.replace("/csvs/", "/json/").replace(".csv", ".json")).unwrap(),
+        )
+        .unwrap();
+        let records = scratch.expect(0, &["query", "T", "--json"]).objects();
+        assert_eq!(records.len(), expected.len(), "{file}");
+        for (record, (key, text)) in
+            records.iter().zip(&expected).flat_map(|(record, row)| row.iter().map(move |cell| (record, cell)))
+        {
+            let value = &record[key];
+            assert_eq!(
+                value.as_str().map_or_else(|| value.to_string().replace("null", ""), String::from),
+                text.as_str().unwrap(),
+                "{file}"
+            );
+        }
+    }
 }

@@ -4,8 +4,8 @@ use std::{
     cell::Cell,
     fs,
     path::Path,
-    process::Command,
-    time::{Duration, SystemTime},
+    process::{Child, Command, Stdio},
+    time::{Duration, Instant, SystemTime},
 };
 
 use serde_json::Value;
@@ -24,6 +24,8 @@ transform.Row-T = { from = "Row", to = "T", map = { id = "key", x = "x", n = "n"
 
 pub struct Scratch {
     folder: tempfile::TempDir,
+    /// Stands for the user's own, where the key of secrets is kept.
+    pub config: tempfile::TempDir,
     files_written: Cell<u64>,
 }
 
@@ -41,7 +43,11 @@ impl Outcome {
 
 impl Scratch {
     pub fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), files_written: Cell::new(0) }
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            config: tempfile::tempdir().unwrap(),
+            files_written: Cell::new(0),
+        }
     }
 
     pub fn with(pipeline: &str) -> Self {
@@ -67,7 +73,13 @@ impl Scratch {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(BRAID);
-        command.args(args).current_dir(self.path()).env_remove("BRAID_WORKSPACE");
+        command
+            .args(args)
+            .current_dir(self.path())
+            .env_remove("BRAID_WORKSPACE")
+            .env_remove("BRAID_KEY")
+            .env_remove("BRAID_MODE")
+            .env("XDG_CONFIG_HOME", self.config.path());
         command
     }
 
@@ -120,5 +132,45 @@ impl Scratch {
     pub fn run(&self, status: i32, args: &[&str]) -> [u64; 4] {
         let run = &self.expect(status, &[&["run", "--json"], args].concat()).objects()[0];
         ["read", "loaded", "filtered", "rejected"].map(|count| run[count].as_u64().unwrap())
+    }
+}
+
+/// Waits for something that another process does.
+#[track_caller]
+pub fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !is_so() {
+        assert!(Instant::now() < deadline, "it never happened that {what}");
+        std::thread::sleep(Duration::from_millis(25));
+    }
+}
+
+/// A `braid serve`, which is killed if it hasn't been stopped.
+pub struct Server(pub Child);
+
+impl Server {
+    pub fn start(scratch: &Scratch, args: &[&str]) -> Self {
+        Self(
+            scratch
+                .command(&[&["serve"], args].concat())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap(),
+        )
+    }
+
+    /// Sends SIGTERM, and gives its log.
+    pub fn stop(mut self) -> String {
+        assert!(Command::new("kill").arg(self.0.id().to_string()).status().unwrap().success());
+        let log = std::io::read_to_string(self.0.stdout.take().unwrap()).unwrap();
+        assert!(self.0.wait().unwrap().success());
+        log
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
     }
 }

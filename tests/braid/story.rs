@@ -29,7 +29,7 @@ const RECORDS: [[&str; 4]; 5] = [
     ["eva@example.eu", "Eva Engel", "+49-555-0202", "EU"],
 ];
 
-struct Studio {
+pub struct Studio {
     child: Box<dyn Child + Send + Sync>,
     keyboard: Box<dyn Write + Send>,
     output: mpsc::Receiver<Vec<u8>>,
@@ -38,11 +38,12 @@ struct Studio {
 }
 
 impl Studio {
-    fn open(scratch: &Scratch, cols: u16, rows: u16) -> Self {
+    pub fn open(scratch: &Scratch, cols: u16, rows: u16) -> Self {
         let pair = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
         let mut command = CommandBuilder::new(BRAID);
         command.cwd(scratch.path());
         command.env_remove("BRAID_WORKSPACE");
+        command.env("XDG_CONFIG_HOME", scratch.config.path());
         let (mut reader, (sender, output)) = (pair.master.try_clone_reader().unwrap(), mpsc::channel());
         thread::spawn(move || {
             let mut bytes = [0; 8192];
@@ -66,7 +67,7 @@ impl Studio {
 
     /// Types `keys`, in which `^S` is Ctrl-S, and waits until the screen shows `words`.
     #[track_caller]
-    fn press(&mut self, keys: &str, words: &str) -> &mut Self {
+    pub fn press(&mut self, keys: &str, words: &str) -> &mut Self {
         let mut keys = keys
             .replace("<End>", "\x1b[F")
             .replace("<Home>", "\x1b[H")
@@ -83,7 +84,7 @@ impl Studio {
     }
 
     #[track_caller]
-    fn wait_for(&mut self, words: &str) -> &mut Self {
+    pub fn wait_for(&mut self, words: &str) -> &mut Self {
         let deadline = Instant::now() + Duration::from_secs(20);
         while !self.screen.screen().contents().contains(words) {
             match self.output.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
@@ -97,7 +98,7 @@ impl Studio {
     /// From Choose type of source collection to a described source.
     fn add_collection(&mut self, create: &str, file: &str, source: &str) -> &mut Self {
         self.wait_for("Structured source collection").press("\r", "Set Source File Path");
-        self.press("^N", "Create directory").press(&format!("{create}\r"), "Created inbox/");
+        self.press("^N", "Create directory").press(&format!("{create}\r"), "Created ");
         self.press("^O", "Upload files from").press(&format!("{file}\r"), "Uploaded 1 file");
         self.press("^S", "Describe data")
             .press("\r", "inferred from 3 rows")
@@ -111,28 +112,37 @@ impl Drop for Studio {
     }
 }
 
+/// Keys that add a system if need be, and end in Choose type of source collection.
+type Connect<'a> = &'a dyn Fn(&mut Studio, &Scratch);
+
+const IN_ONE_FOLDER: [Connect<'static>; 2] = [
+    &|studio, _| {
+        studio
+            .press("\r", "Add Data Source")
+            .press("Exports\r", "Root folder")
+            .press("\r", "needs no credentials");
+        studio.press("\r", "Save & Test").press("\r", "The test passed").press("\r", "Choose type");
+    },
+    &|studio, _| _ = studio.press("<Home>mc", "Choose type"),
+];
+
+pub const PROJECTIONS: [&str; 3] = [
+    "^Aemail\rconcat(firstN\t, ' ', lastName)\r\r\r'US'",
+    "^AemailAddress\r\remailAddress\rtelephone\r'EU'",
+    "^A",
+];
+
 /// `style` picks the kind of transform, and `mappings` are the keys that fill in each of the three.
-fn tell_the_story(size: (u16, u16), style: &str, mappings: [&str; 3]) {
+pub fn tell_the_story(size: (u16, u16), systems: [Connect<'_>; 2], style: &str, mappings: [&str; 3]) {
     let (scratch, downloads) = (Scratch::new(), Scratch::new());
     downloads.write("us_contacts.csv", US).write("eu_contacts.csv", EU);
     let download = |name: &str| downloads.path().join(name).display().to_string();
     let mut studio = Studio::open(&scratch, size.0, size.1);
 
-    studio
-        .press("\r", "Add Data Source")
-        .press("Exports\r", "Root folder")
-        .press("\r", "needs no credentials");
-    studio.press("\r", "Save & Test").press("\r", "The test passed");
-    studio.press("\r", "Choose type").add_collection(
-        "inbox/USContacts",
-        &download("us_contacts.csv"),
-        "ContactSourceUS",
-    );
-    studio.press("<Home>mc", "Choose type").add_collection(
-        "EUContacts",
-        &download("eu_contacts.csv"),
-        "ContactSourceEU",
-    );
+    systems[0](&mut studio, &scratch);
+    studio.add_collection("inbox/USContacts", &download("us_contacts.csv"), "ContactSourceUS");
+    systems[1](&mut studio, &scratch);
+    studio.add_collection("EUContacts", &download("eu_contacts.csv"), "ContactSourceEU");
 
     studio.press("k\r", "Choose a Transform Type").press(style, "Map & Clean Fields · ContactSourceUS");
     studio
@@ -181,15 +191,7 @@ fn tell_the_story(size: (u16, u16), style: &str, mappings: [&str; 3]) {
 
 #[test]
 fn with_projections_on_a_small_terminal() {
-    tell_the_story(
-        (80, 24),
-        "p",
-        [
-            "^Aemail\rconcat(firstN\t, ' ', lastName)\r\r\r'US'",
-            "^AemailAddress\r\remailAddress\rtelephone\r'EU'",
-            "^A",
-        ],
-    );
+    tell_the_story((80, 24), IN_ONE_FOLDER, "p", PROJECTIONS);
 }
 
 #[test]
@@ -202,5 +204,5 @@ fn with_transformers_on_a_large_terminal() {
         "contactId: row.emailAddress, fullName: row.fullName, email: row.emailAddress, phone: row.telephone, region: \"EU\"",
     );
     // The starter function already says all that the last transform has to.
-    tell_the_story((140, 40), "t", [&us, &eu, ""]);
+    tell_the_story((140, 40), IN_ONE_FOLDER, "t", [&us, &eu, ""]);
 }
