@@ -35,6 +35,18 @@ pub fn arrange<T>(contributions: &mut [Contribution<T>]) {
     contributions.sort_by_key(|each| (each.load.feed, each.load.place, each.row));
 }
 
+/// Takes each feed's last delete, and all that came before it, out of `all[from..]`, which is arranged.
+pub fn apply_deletes<T: Copy>(all: &mut Vec<Contribution<T>>, from: usize, is_delete: impl Fn(&T) -> bool) {
+    if all[from..].iter().any(|each| is_delete(&each.at)) {
+        let arranged = all.split_off(from);
+        all.extend(
+            arranged
+                .chunk_by(|a, b| a.load.feed == b.load.feed)
+                .flat_map(|feed| feed.rsplit(|each| is_delete(&each.at)).next().unwrap_or_default()),
+        );
+    }
+}
+
 /// The contribution that a field takes its value from. `state` says what each gave for the field.
 pub fn choose<T>(
     arranged: &[Contribution<T>],
@@ -59,10 +71,17 @@ pub fn needed<T>(
     feed: &[Contribution<T>],
     fields: usize,
     provides: impl Fn(&T, usize) -> bool,
+    is_delete: impl Fn(&T) -> bool,
 ) -> Vec<usize> {
-    let all = 0..feed.len();
-    let providers = (0..fields).filter_map(|field| feed.iter().rposition(|each| provides(&each.at, field)));
-    let ends = [all.clone().next(), all.clone().next_back(), all.max_by_key(|&at| feed[at].load.time)];
+    let delete = feed.iter().rposition(|each| is_delete(&each.at));
+    let after = delete.map_or(0, |at| at + 1)..feed.len();
+    let providers = (0..fields).filter_map(|field| after.clone().rfind(|&at| provides(&feed[at].at, field)));
+    let ends = [
+        delete,
+        after.clone().next(),
+        after.clone().next_back(),
+        after.clone().max_by_key(|&at| feed[at].load.time),
+    ];
     let mut needed: Vec<_> = providers.chain(ends.into_iter().flatten()).collect();
     needed.sort_unstable();
     needed.dedup();

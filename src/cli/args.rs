@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Arg, ArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::{
+    connector::streams,
     engine, format,
     model::{Setting, Settings},
 };
@@ -48,7 +49,7 @@ pub enum Command {
     },
     /// Infer a whole branch for a file, a folder or a glob, and run it
     Import(Import),
-    /// Load the new and changed files of collections, in the order given
+    /// Load the new files or messages of collections, in the order given
     Run(Run),
     /// List the files of collections, and load none
     Sync {
@@ -62,24 +63,28 @@ pub enum Command {
         #[arg(long)]
         dry_run: bool,
     },
-    /// Run every schedule that isn't paused, until stopped
+    /// Run every schedule and stream that isn't paused, until stopped
     Serve {
         /// Answer /metrics and /health at this address, such as 127.0.0.1:9464
         #[arg(long, value_name = "ADDRESS")]
         listen: Option<String>,
     },
-    /// Have schedules fire, in the studio as well as in `serve`
+    /// Have schedules and streams run, in the studio as well as in `serve`
     Start {
         #[arg(value_name = "COLLECTION", required = true)]
         collections: Vec<String>,
     },
-    /// Keep schedules from firing
+    /// Keep schedules and streams from running
     Pause {
         #[arg(value_name = "COLLECTION", required = true)]
         collections: Vec<String>,
     },
     /// Show each collection's state, and exit with 1 while any needs attention
     Status,
+    /// Show how far each partition of a stream has been read
+    Positions { collection: String },
+    /// Move a stream's position
+    Seek(Seek),
     /// Print an entity's records, by id unless told otherwise
     Query(Query),
     /// List past runs, or show one with its files
@@ -156,7 +161,23 @@ pub struct Run {
     /// Also try the files that have failed, though they haven't changed
     #[arg(long)]
     pub retry: bool,
+    /// Stop a stream once it has caught up, as --all does
+    #[arg(long)]
+    pub until_idle: bool,
     /// Count the rows, and store nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Seek {
+    pub collection: String,
+    /// earliest, latest, an offset, or a time such as 2026-03-01T09:30Z
+    pub to: streams::Seek,
+    /// Only this one
+    #[arg(long, value_name = "ID")]
+    pub partition: Option<String>,
+    /// Say where it would go, and move nothing
     #[arg(long)]
     pub dry_run: bool,
 }

@@ -29,7 +29,9 @@ pub fn as_json(run: &Run) -> serde_json::Value {
 
 pub fn summary(run: &Run) -> String {
     match run.number {
-        0 if run.scheduled => format!("{}: nothing to load", run.name),
+        0 if run.scheduled => {
+            format!("{}: {}", run.name, run.notes.first().map_or("nothing to load", String::as_str))
+        }
         0 => format!("{}: {} (dry run, {})", run.name, run.counts, run.state),
         number => format!("{}: {} (run {number}, {})", run.name, run.counts, run.state),
     }
@@ -125,7 +127,11 @@ pub fn rejects(
         }
         shown += 1;
         let object = json!({
-            "collection": collection, "run": run, "file": path, "line": reject.line, "node": reject.node,
+            "collection": collection, "run": run, "file": reject.envelope.is_none().then_some(path),
+            "line": reject.envelope.is_none().then_some(reject.line),
+            "stream": reject.envelope.as_ref().map(|_| path),
+            "partition": reject.envelope.as_ref().map(|message| &message.partition),
+            "offset": reject.envelope.as_ref().map(|message| &message.offset), "node": reject.node,
             "field": (!reject.field.is_empty()).then_some(&reject.field), "reason": reject.reason, "raw": reject.raw, "outdated": outdated,
         });
         out.report(object, &format!("{collection}: {}, {reject}", waiting.file()))?;

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use tiny_http::{Header, Response, Server};
 
 use crate::{
-    data::{Error, Result},
+    data::{Error, Result, positions::Lag},
     store::Concern,
     workspace::{CollectionStatus, Workspace},
 };
@@ -36,6 +36,17 @@ const METRICS: &[Metric] = &[
             .flat_map(|synced| labelled("state", [("awaiting", synced.awaiting), ("failed", synced.failed)]))
             .collect()
     }),
+    (
+        "lag",
+        "gauge",
+        "How far a running stream's partition is behind, in offsets for Kafka and in seconds for Kinesis.",
+        |status| {
+            let sample = |(partition, Lag::Offsets(lag) | Lag::Seconds(lag)): (&String, &Lag)| {
+                (format!(",partition={partition:?}"), *lag as f64)
+            };
+            status.live().iter().flat_map(|live| &live.lag).map(sample).collect()
+        },
+    ),
     ("rejects", "gauge", "Rejects that are waiting for a fix.", |status| {
         vec![(String::new(), status.rejects as f64)]
     }),

@@ -10,6 +10,7 @@ mod records;
 mod runs;
 mod serve;
 mod status;
+mod streams;
 mod table;
 
 use std::{io::IsTerminal, process::ExitCode};
@@ -95,6 +96,8 @@ fn execute(Args { workspace, json, command }: Args) -> Result<Status> {
         Command::Serve { listen } => serve::serve(&workspace, listen.as_deref(), json),
         Command::Start { collections } => status::switch(&workspace, &collections, Switch::Started, &mut out),
         Command::Pause { collections } => status::switch(&workspace, &collections, Switch::Paused, &mut out),
+        Command::Positions { collection } => streams::positions(&workspace, &collection, &mut out),
+        Command::Seek(args) => streams::seek(&workspace, &args, &mut out),
         Command::Status => status::status(&workspace, &mut out),
         Command::Runs { run, collection, limit } => {
             history::runs(&workspace, run, collection.as_deref(), limit, &mut out)

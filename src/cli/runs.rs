@@ -24,22 +24,31 @@ pub fn run(workspace: &Workspace, args: args::Run, out: &mut Output) -> Result<S
         if args.all { pipeline.collections.keys().cloned().collect() } else { args.collections };
     // A slip in the last name should not come to light after the first has run for an hour.
     collections.iter().filter(|_| !args.all).try_for_each(|name| Plan::compile(&pipeline, name).map(drop))?;
-    let (request, cancel) = (
+    let (mut request, cancel) = (
         Request {
             files: args.files,
             reprocess: args.reprocess,
             retry: args.retry,
             dry_run: args.dry_run,
-            scheduled: false,
+            ..Request::default()
         },
         cancel_on_signal(),
     );
     let mut status = Status::Done;
-    for name in collections.iter().take_while(|_| !cancel.is_cancelled()) {
-        let run = with_progress(name, |show| workspace.run(name, &request, &cancel, show));
-        status = status.max(run.map_or_else(|error| report(&error), |run| conclude(&run, out)));
+    for (at, name) in collections.iter().enumerate() {
+        if cancel.is_cancelled() {
+            return Ok(Status::Failed);
+        }
+        // A stream that went on for ever would keep the collections after it from running.
+        request.until_idle = args.until_idle || args.all || at + 1 < collections.len();
+        let mut goes_on = true;
+        while goes_on {
+            let run = with_progress(name, |show| workspace.run(name, &request, &cancel, show));
+            goes_on = run.as_ref().is_ok_and(|run| run.is_cut);
+            status = status.max(run.map_or_else(|error| report(&error), |run| conclude(&run, out)));
+        }
     }
-    Ok(if cancel.is_cancelled() { Status::Failed } else { status })
+    Ok(status)
 }
 
 pub fn import(workspace: &Workspace, args: args::Import, out: &mut Output) -> Result<Status> {
@@ -91,6 +100,16 @@ fn with_progress<T>(name: &str, work: impl FnOnce(&(dyn Fn(Progress) + Sync)) ->
         .with_prefix(name.to_owned())
         .with_finish(ProgressFinish::AndClear);
     work(&|progress| {
+        if let Some(live) = &progress.live {
+            let state =
+                live.trouble.as_ref().map_or(format!("{} rows/s", words::grouped(live.rate())), |why| {
+                    format!("reconnecting: {}", words::printable(why))
+                });
+            bar.set_style(
+                ProgressStyle::with_template("{prefix}  {wide_msg}").expect("the template is valid"),
+            );
+            return bar.set_message(format!("{} · {state}", words::count(progress.rows, "row")));
+        }
         bar.set_message(format!(
             "{} · {} rows/s",
             words::count(progress.rows, "row"),

@@ -20,9 +20,16 @@ pub fn serve(workspace: &Workspace, listen: Option<&str>, json: bool) -> Result<
         Signals::new([SIGINT, SIGTERM]).map_err(|cause| Error::io("cannot listen for signals", &cause))?;
     let listening = signals.handle();
     let schedules = overview.collections.values().filter(|status| status.next_run.is_some()).count();
+    let streams =
+        overview.collections.values().filter(|status| status.is_stream && !status.is_paused()).count();
     tell(
         "note",
-        &format!("serving {} in {}", words::count(schedules, "schedule"), workspace.folder().display()),
+        &format!(
+            "serving {} and {} in {}",
+            words::count(schedules, "schedule"),
+            words::count(streams, "stream"),
+            workspace.folder().display()
+        ),
     );
     server
         .iter()

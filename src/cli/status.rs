@@ -10,7 +10,7 @@ use super::{
     table::Printer,
 };
 use crate::{
-    data::{Result, time, words},
+    data::{Result, words},
     engine,
     store::Switch,
     workspace::{CollectionStatus, Workspace},
@@ -22,7 +22,9 @@ fn as_json(name: &str, status: &CollectionStatus) -> serde_json::Value {
         "collection": name,
         "state": status.word(),
         "attention": status.concerns,
+        "unalerted": status.unalerted,
         "schedule": status.schedule,
+        "mode": status.mode(),
         "paused": status.is_paused(),
         "lastRun": status.last_run.as_ref().map(|run| instant(run.started)),
         "lastSynced": synced.map(|synced| instant(synced.time)),
@@ -31,6 +33,7 @@ fn as_json(name: &str, status: &CollectionStatus) -> serde_json::Value {
         "awaitingFiles": synced.map(|synced| synced.awaiting),
         "failedFiles": synced.map(|synced| synced.failed),
         "rejects": status.rejects,
+        "lag": status.live().map(|live| &live.lag),
     })
 }
 
@@ -56,13 +59,12 @@ pub fn status(workspace: &Workspace, out: &mut Output) -> Result<Status> {
                 status.next_run,
             ]
             .map(|time| time.map(instant).unwrap_or_default());
-            let missed = if status.next_run.is_some_and(|due| due < time::now() - 60 * time::SECOND)
-                && status.running.is_none()
-            {
-                " (missed; is `serve` running?)"
-            } else {
-                ""
-            };
+            let missed =
+                if status.is_overdue() || (status.next_run.is_some() && status.state.served.is_none()) {
+                    " (nothing is serving it)"
+                } else {
+                    ""
+                };
             out.text(&table.push(vec![
                 (*name).clone(),
                 status.word().into(),
@@ -75,9 +77,12 @@ pub fn status(workspace: &Workspace, out: &mut Output) -> Result<Status> {
         out.text(&table.finish())?;
         for (name, status) in &statuses {
             status.concerns.values().try_for_each(|concern| out.line(&format!("! {name}: {concern}")))?;
+            status.unalerted.iter().try_for_each(|webhook| {
+                out.line(&format!("! {name}: `{webhook}` has not taken the latest alert"))
+            })?;
         }
     }
-    Ok(if statuses.iter().all(|(_, status)| status.concerns.is_empty()) {
+    Ok(if statuses.iter().all(|(_, status)| status.concerns.is_empty() && !status.is_overdue()) {
         Status::Done
     } else {
         Status::Failed
@@ -115,9 +120,14 @@ pub fn switch(
         let status = workspace.switch(name, switch)?;
         out.report(
             as_json(name, &status),
-            &status.next_run.map_or(format!("{name} is paused"), |next| {
-                format!("{name} is started, and is next due at {}", instant(next))
-            }),
+            &format!(
+                "{name} is {}{}",
+                if status.is_paused() { "paused" } else { "started" },
+                status
+                    .next_run
+                    .map(|next| format!(", and is next due at {}", instant(next)))
+                    .unwrap_or_default()
+            ),
         )?;
     }
     if switch == Switch::Started {

@@ -63,7 +63,7 @@ pub trait FileSystem: Send + Sync {
     fn upload(&self, from: &Path, path: &str) -> Result<()>;
 }
 
-/// Names that hold no data: hidden files, locks, markers and downloads that aren't finished.
+/// Names that hold no data: hidden files, locks, markers, read-me notes and downloads that aren't finished.
 pub fn is_hidden(name: &str) -> bool {
     name.starts_with('.')
         || name.starts_with("~$")
@@ -91,6 +91,7 @@ pub fn is_hidden(name: &str) -> bool {
                 | "desktop.ini"
                 | "__MACOSX"
         )
+        || ["readme", "readme.md", "readme.txt"].iter().any(|note| name.eq_ignore_ascii_case(note))
 }
 
 /// A path in its one spelling, provided that it stays within the root.
@@ -105,8 +106,9 @@ pub fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() { name.into() } else { format!("{folder}/{name}") }
 }
 
-/// The files that a folder, a file or a glob stands for, oldest first.
-pub fn list(system: &dyn FileSystem, pattern: &str) -> Result<Vec<File>> {
+/// The files that a folder, a file or a glob stands for, oldest first. `may_have_gone` says that
+/// it is no mistake if there is nothing at the path.
+pub fn list(system: &dyn FileSystem, pattern: &str, may_have_gone: bool) -> Result<Vec<File>> {
     let pattern = clean(pattern).map_err(Error::definition)?;
     let missing = |path: &str| {
         Error::input(format!("there is nothing at `{path}`"))
@@ -116,7 +118,7 @@ pub fn list(system: &dyn FileSystem, pattern: &str) -> Result<Vec<File>> {
         (Some(Entry::File(file)), _) => vec![file],
         (Some(Entry::Folder(_)), _) => system.walk(&pattern)?,
         // A bucket's folder goes when its last file does.
-        (None, None) if !system.is_local() => Vec::new(),
+        (None, None) if may_have_gone || !system.is_local() => Vec::new(),
         (None, None) => return Err(missing(&pattern)),
         (None, Some(wildcard)) => {
             let glob = GlobBuilder::new(&pattern).literal_separator(true).case_insensitive(true).build();

@@ -35,6 +35,34 @@ impl Drop for Runtime {
     }
 }
 
+/// It follows no redirect, which could carry credentials to another host.
+pub fn client(timeout: Duration, ca_file: Option<&str>) -> Result<reqwest::Client> {
+    let builder = reqwest::Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_WITHIN)
+        .timeout(timeout);
+    let pem = ca_file
+        .map(std::fs::read)
+        .transpose()
+        .map_err(|cause| Error::io("cannot read `ca-file`", &cause))?
+        .unwrap_or_default();
+    let client = reqwest::Certificate::from_pem_bundle(&pem)
+        .and_then(|authorities| builder.tls_certs_merge(authorities).build());
+    client.map_err(|cause| Error::input("cannot set up TLS").caused_by(cause))
+}
+
+/// The reply's status and body.
+pub async fn send(
+    request: reqwest::RequestBuilder,
+    host: &str,
+) -> Result<(reqwest::StatusCode, bytes::Bytes)> {
+    let exchange = async {
+        let reply = request.send().await?;
+        Ok((reply.status(), reply.bytes().await?))
+    };
+    exchange.await.map_err(|error: reqwest::Error| unreached(host, &error.without_url()))
+}
+
 pub fn url(text: &str) -> Result<Url, String> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.has_host());
     url.ok_or_else(|| "write a URL that starts with https://, or http:// for no encryption".into())

@@ -1,10 +1,15 @@
 //! Outside systems. A kind of system is one entry in [`KINDS`], from which the wizard and the
 //! pipeline file's checks follow. Nothing here sees the store.
 
+pub mod automap;
 mod bucket;
 mod files;
 mod folder;
 mod http;
+mod kafka;
+mod kinesis;
+pub mod registry;
+pub mod streams;
 pub mod webhook;
 
 use std::sync::Arc;
@@ -16,8 +21,16 @@ use crate::{
     model::{Setting, Settings},
 };
 
-pub const KINDS: &[Connector] =
-    &[folder::CONNECTOR, bucket::S3, bucket::AZURE, bucket::GCS, webhook::CONNECTOR];
+pub const KINDS: &[Connector] = &[
+    folder::CONNECTOR,
+    bucket::S3,
+    bucket::AZURE,
+    bucket::GCS,
+    kafka::KAFKA,
+    kafka::EVENT_HUBS,
+    kinesis::CONNECTOR,
+    webhook::CONNECTOR,
+];
 
 pub struct Connector {
     pub kind: &'static str,
@@ -33,6 +46,7 @@ pub struct Connector {
 /// What a kind of system is for.
 pub enum Access {
     Files(fn(&Settings) -> Result<Arc<dyn FileSystem>>),
+    Streams(fn(&Settings) -> Result<Arc<dyn streams::Broker>>),
     Alerts,
 }
 
@@ -47,6 +61,10 @@ impl Connector {
             )
         };
         KINDS.iter().find(|connector| connector.kind == kind).ok_or_else(unknown)
+    }
+
+    pub fn has_streams(&self) -> bool {
+        matches!(self.access, Access::Streams(_))
     }
 
     pub fn takes_alerts(&self) -> bool {

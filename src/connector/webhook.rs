@@ -43,24 +43,11 @@ pub fn send(settings: &Settings, text: &str, mut details: serde_json::Value) -> 
             json!({ "text": text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"), "mrkdwn": false })
         }
     };
-    let post = async {
-        let client = reqwest::Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(http::CONNECT_WITHIN)
-            .timeout(Duration::from_secs(8));
-        client
-            .build()?
-            .post(url)
-            .header("content-type", "application/json")
-            .body(body.to_string())
-            .send()
-            .await
-    };
-    match http::Runtime::new()?
-        .wait(post)
-        .map_err(|error| http::unreached(&http::host(url), &error.without_url()))?
-        .status()
-    {
+    let post = http::client(Duration::from_secs(8), None)?
+        .post(url)
+        .header("content-type", "application/json")
+        .body(body.to_string());
+    match http::Runtime::new()?.wait(http::send(post, &http::host(url)))?.0 {
         status if status.is_success() => Ok(()),
         status => Err(Error::input(format!("{} answered {status}", http::host(url)))
             .hint("check the webhook's `url` and `format`")),

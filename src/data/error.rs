@@ -18,6 +18,8 @@ pub enum Kind {
     Unavailable,
     /// Another process is running the collection.
     Busy,
+    /// A stream is another than the one of its name that was read before.
+    Replaced,
     Store,
     /// The change would drop stored data, and was not forced.
     DataLoss,

@@ -5,7 +5,9 @@ pub mod convert;
 mod error;
 pub mod json;
 pub mod limits;
+pub mod messages;
 pub mod number;
+pub mod positions;
 mod reject;
 pub mod spelling;
 mod texts;
@@ -16,7 +18,7 @@ pub mod words;
 
 pub use column::{Column, Pick, State, Values};
 pub use error::{Error, Kind, Result};
-pub use reject::{Counts, Fault, Reject};
+pub use reject::{Counts, Envelope, Fault, Reject};
 pub use texts::{Sorted, Texts, sort_texts};
 pub use types::{Field, Type};
 pub use value::{List, Object, Value};

@@ -53,12 +53,36 @@ pub struct Reject {
     pub field: String,
     pub reason: String,
     pub raw: String,
+    /// For a row that came in a message. Its `line` is then 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub envelope: Option<Box<Envelope>>,
+}
+
+/// All of a message but its value.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Envelope {
+    pub partition: String,
+    pub offset: String,
+    pub time: Option<i64>,
+    pub key: Option<String>,
+    pub headers: Vec<(String, String)>,
+    /// When it was read, which is its place among its collection's rows.
+    pub received: i64,
+}
+
+impl Reject {
+    pub fn place(&self) -> String {
+        self.envelope.as_ref().map_or_else(
+            || format!("line {}", self.line),
+            |message| format!("partition {} offset {}", message.partition, message.offset),
+        )
+    }
 }
 
 impl fmt::Display for Reject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let dot = if self.field.is_empty() { "" } else { "." };
-        write!(f, "line {}, {}{dot}{}: {}", self.line, self.node, self.field, self.reason)
+        write!(f, "{}, {}{dot}{}: {}", self.place(), self.node, self.field, self.reason)
     }
 }
 

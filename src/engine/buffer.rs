@@ -2,19 +2,53 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{flow::Arrival, plan::Target};
+use super::{
+    flow::Arrival,
+    plan::{Plan, Target},
+};
 use crate::{
-    data::{Column, Pick, Result, Type, sort_texts},
+    data::{
+        Column, Pick, Result, State, Texts, Type, Value,
+        messages::{Carriers, Offset},
+        sort_texts,
+    },
     fold::{self, Contribution, Standing},
     model::{META_CREATED, META_UPDATED},
     store::{
         Catalog,
-        segment::{Block, CREATED, Effort, LINE_OFFSET, LOAD, Layout, ROUTE, ROW, Rows, Sources, UPDATED},
+        segment::{
+            Block, CREATED, DELETED, Effort, LINE_OFFSET, LOAD, Layout, PARTITION, ROUTE, ROW, Rows,
+            SEQUENCE, Sources, TIME, UPDATED,
+        },
     },
 };
 
 /// A few repeats of an id are worth keeping as history. More than this are thinned at once.
 const KEPT_REPEATS: usize = 8;
+
+const ORIGIN: [(u64, Type); 8] = [
+    (LOAD, Type::Int),
+    (ROW, Type::Int),
+    (LINE_OFFSET, Type::Int),
+    (ROUTE, Type::Int),
+    (DELETED, Type::Boolean),
+    (TIME, Type::Int),
+    (PARTITION, Type::String),
+    (SEQUENCE, Type::String),
+];
+const DELETED_AT: usize = 4;
+
+/// Where a chunk's rows came from.
+pub struct Provenance<'a> {
+    pub load: u64,
+    pub numbers: &'a [u64],
+    /// For a stream, the offsets.
+    pub lines: &'a [u64],
+    /// Whether the rows follow each other with no reject between, so that they can be thinned.
+    pub is_unbroken: bool,
+    /// When messages were received, and the messages.
+    pub stream: Option<(i64, &'a Carriers)>,
+}
 
 /// An entity as the store knows it.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,9 +61,14 @@ pub struct Destination {
 }
 
 impl Destination {
-    pub fn of(catalog: &Catalog, name: &str, target: &Target) -> Result<Self> {
+    /// One for each of a plan's entities.
+    pub fn all(catalog: &Catalog, plan: &Plan) -> Result<Vec<Self>> {
+        plan.entities.iter().map(|(name, target)| Self::of(catalog, name, target)).collect()
+    }
+
+    fn of(catalog: &Catalog, name: &str, target: &Target) -> Result<Self> {
         let numbers = catalog.entity_numbers(name)?;
-        let mut layout: Layout = [LOAD, ROW, LINE_OFFSET, ROUTE].map(|number| (number, Type::Int)).into();
+        let mut layout: Layout = ORIGIN.into();
         for field in &target.fields[1..] {
             let number = match field.name.as_str() {
                 META_CREATED => CREATED,
@@ -76,14 +115,10 @@ impl<'a> Buffer<'a> {
         self.bytes
     }
 
-    /// `numbers` and `lines` are those of the chunk's rows.
     pub fn push(
         &mut self,
         Arrival { route, batch, .. }: Arrival,
-        load: u64,
-        numbers: &[u64],
-        lines: &[u64],
-        unbroken: bool,
+        &Provenance { load, numbers, lines, is_unbroken: unbroken, stream }: &Provenance<'_>,
     ) {
         let live = batch.live_rows();
         if live.is_empty() {
@@ -104,11 +139,34 @@ impl<'a> Buffer<'a> {
             origin(&|at| lines[at].wrapping_sub(numbers[at])),
             origin(&|_| route as u64),
         ];
-
+        let deleted = batch.deleted.contains(&true).then(|| {
+            let mut column = Column::repeat(&Type::Boolean, Value::Boolean(true), batch.deleted.len());
+            (0..column.len())
+                .filter(|&row| !batch.deleted[row])
+                .for_each(|row| column.set_state(row, State::Absent));
+            Arc::new(column)
+        });
+        let texts = |text: for<'m> fn(crate::data::messages::Message<'m>) -> Option<&'m str>| {
+            let mut texts = Texts::default();
+            batch.sources.iter().try_for_each(|&source| {
+                text(stream?.1.message(numbers[source as usize])).map(|text| texts.push(text))
+            })?;
+            Some(Arc::new(Column::from_texts(texts)))
+        };
+        let of_messages = [
+            stream.map(|(time, _)| origin(&|_| time as u64)),
+            texts(|message| Some(message.partition)),
+            texts(
+                |message| if let Offset::Sequence(sequence) = message.offset { Some(sequence) } else { None },
+            ),
+        ];
         let columns = origins
+            .map(Some)
             .into_iter()
-            .chain(batch.columns[1..].iter().cloned())
-            .map(|column| Some(column).filter(|column| column.is_provided()).map(kept));
+            .chain([deleted])
+            .chain(of_messages)
+            .chain(batch.columns[1..].iter().cloned().map(Some))
+            .map(|column| column.filter(|column| column.is_provided()).map(kept));
         let rows = Rows { ids: kept(batch.columns[0].clone()), columns: columns.collect() };
         let source = self.batches.len();
         self.picks.extend(
@@ -147,7 +205,9 @@ impl<'a> Buffer<'a> {
                 group.map(|at| Contribution { load: Standing::default(), row: at.row.into(), at }).collect();
             for run in repeats.chunk_by(|a, b| a.at.source == b.at.source && unbroken[a.at.source as usize]) {
                 ordered.extend(
-                    fold::needed(run, destination.layout.len(), provides).into_iter().map(|at| run[at].at),
+                    fold::needed(run, destination.layout.len(), provides, |pick| provides(pick, DELETED_AT))
+                        .into_iter()
+                        .map(|at| run[at].at),
                 );
             }
         }

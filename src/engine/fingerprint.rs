@@ -27,6 +27,7 @@ pub fn fingerprint(plan: &Plan, catalog: &Catalog, collection: &str) -> Result<u
     let settings = &pipeline.collection(collection)?.settings;
     format::SETTINGS
         .iter()
+        .chain(format::messages::SETTINGS)
         .filter_map(|setting| Some([setting.key, settings.get(setting.key)?]))
         .flatten()
         .for_each(&mut add);
@@ -34,6 +35,7 @@ pub fn fingerprint(plan: &Plan, catalog: &Catalog, collection: &str) -> Result<u
     for transform in plan.routes.iter().flatten().map(|name| &pipeline.transforms[name]) {
         let numbers = catalog.entities.get(&transform.to);
         [&transform.filter, &transform.script].into_iter().flatten().for_each(|text| add(text));
+        transform.delete_when.iter().for_each(|text| add(&format!("delete {text}")));
         add(&numbers.map(|numbers| numbers.number.to_string()).unwrap_or_default());
         for field in pipeline
             .schema(&transform.to)?

@@ -37,8 +37,9 @@ pub fn infer(
                 chunks_left = chunks_left.saturating_sub(1);
                 profile.merge(part);
                 Ok(Flow::More)
-            })
-            .map(|()| profile)
+            })?;
+            profile.add_folders(&reader);
+            Ok(profile)
         });
         cancel.check()?;
         match profile {

@@ -106,8 +106,12 @@ impl Inlet {
 
     /// Oldest first.
     pub fn files(&self) -> Result<Vec<File>> {
-        let mut files = connector::list(&*self.system, &self.path)
-            .map_err(|error| error.within(format!("cannot list the files of `{}`", self.name)))?;
+        let mut files = connector::list(
+            &*self.system,
+            &self.path,
+            self.archive.as_ref().is_some_and(|archive| matches!(self.system.entry(archive), Ok(Some(_)))),
+        )
+        .map_err(|error| error.within(format!("cannot list the files of `{}`", self.name)))?;
         let is_named = |path: &str| {
             self.pattern.as_ref().is_none_or(|glob| {
                 glob.is_match(path.rsplit('/').next().unwrap_or(path))
@@ -124,9 +128,7 @@ impl Inlet {
     /// Files to look at, which are those in the archive if no others are there.
     pub fn files_or_archived(&self) -> Result<Vec<File>> {
         match (self.files()?, &self.archive) {
-            (files, Some(archive)) if files.is_empty() => {
-                Ok(connector::list(&*self.system, archive).unwrap_or_default())
-            }
+            (files, Some(archive)) if files.is_empty() => Ok(connector::list(&*self.system, archive, true)?),
             (files, _) => Ok(files),
         }
     }

@@ -18,8 +18,8 @@ use crossbeam_channel::{Receiver, Sender, bounded};
 
 use super::{
     FileStatus, Inlet, Plan,
-    buffer::{Buffer, Destination, Encoded},
-    flow::{Batch, Passage},
+    buffer::{Buffer, Destination, Encoded, Provenance},
+    flow::Passage,
     meter::Meter,
 };
 use crate::{
@@ -185,31 +185,32 @@ impl Loader<'_> {
             (reading.1, reading.2) = (meter.clone(), file.size);
             Ok(meter.around(first.take().map_or_else(|| inlet.system.open(file), Ok)?))
         };
-        let reading = format::with_reader(&open, &file.path, &inlet.options, &plan.declared, |mut reader| {
-            let decoder = Decoder::new(&reader, &plan.declared, plan.wanted.clone());
-            let load = loads.next().expect("enough loads were set aside");
-            let reading = Arc::new(Reading {
-                path: status.origin().into(),
-                delivery: status.delivery,
-                load,
-                decoder,
-                tally: Mutex::default(),
+        let reading =
+            format::with_reader(&open, status.origin(), &inlet.options, &plan.declared, |mut reader| {
+                let decoder = Decoder::new(&reader, &plan.declared, plan.wanted.clone());
+                let load = loads.next().expect("enough loads were set aside");
+                let reading = Arc::new(Reading {
+                    path: status.origin().into(),
+                    delivery: status.delivery,
+                    load,
+                    decoder,
+                    tally: Mutex::default(),
+                });
+                let (start, mut first_row) = bounded(1);
+                let _ = start.send(1);
+                while let Some(chunk) = reader.next_chunk(CHUNK_BYTES)? {
+                    self.check_columns(&reading.decoder)?;
+                    let (next_row, following) = bounded(1);
+                    let job = Job {
+                        reading: reading.clone(),
+                        chunk,
+                        first_row: std::mem::replace(&mut first_row, following),
+                        next_row,
+                    };
+                    jobs.send(job).map_err(|_| Error::cancelled())?;
+                }
+                Ok(reading)
             });
-            let (start, mut first_row) = bounded(1);
-            let _ = start.send(1);
-            while let Some(chunk) = reader.next_chunk(CHUNK_BYTES)? {
-                self.check_columns(&reading.decoder)?;
-                let (next_row, following) = bounded(1);
-                let job = Job {
-                    reading: reading.clone(),
-                    chunk,
-                    first_row: std::mem::replace(&mut first_row, following),
-                    next_row,
-                };
-                jobs.send(job).map_err(|_| Error::cancelled())?;
-            }
-            Ok(reading)
-        });
         let meter = {
             let mut reading = self.gauge.reading();
             reading.0 += file.size;
@@ -284,56 +285,39 @@ impl Loader<'_> {
         let first = first_row.recv().map_err(|_| Error::cancelled())?;
         let _ = next_row.send(first + rows.len() as u64);
         let (numbers, lines): (Vec<u64>, _) = ((first..).take(rows.len()).collect(), rows.lines());
-        let decoded = reading.decoder.decode(&rows);
+        let mut decoded = reading.decoder.decode(&rows);
         let origin = Origin {
             collection: &self.inlet.name,
             first_name: &self.inlet.first_name,
             path: &reading.path,
             delivery: reading.delivery,
             rows: &numbers,
+            carriers: None,
         };
-        let mut passage = Passage {
-            origin,
-            refusals: vec![None; rows.len()],
-            printed: Vec::new(),
-            runners,
-            cancel: self.cancel,
+        let unknown = std::mem::take(&mut decoded.unknown);
+        let routed = Passage::new(origin, runners, self.cancel).route(self.plan, decoded);
+        let provenance = Provenance {
+            load: reading.load,
+            numbers: &numbers,
+            lines: &lines,
+            is_unbroken: routed.refusals.is_empty(),
+            stream: None,
         };
-        let (mut batch, mut arrivals) = (Batch::of(decoded.columns, rows.len()), Vec::new());
-        passage.refuse(&mut batch, &self.plan.source, "", decoded.faults);
-        passage.along(&self.plan.branches, &batch, &mut arrivals);
-
-        let (mut loaded, whole) = (vec![false; rows.len()], passage.refusals.iter().all(Option::is_none));
-        for mut arrival in arrivals {
-            for (live, &source) in arrival.batch.live.iter_mut().zip(arrival.batch.sources.iter()) {
-                *live &= passage.refusals[source as usize].is_none();
-                loaded[source as usize] |= *live;
-            }
-            if self.store.is_some() {
-                buffers[arrival.entity].push(arrival, reading.load, &numbers, &lines, whole);
-            }
+        for arrival in routed.arrivals.into_iter().filter(|_| self.store.is_some()) {
+            buffers[arrival.entity].push(arrival, &provenance);
         }
-        let refused =
-            passage.refusals.into_iter().enumerate().filter_map(|(at, refusal)| Some((at, *refusal?)));
-        let rejects: Vec<_> = refused
-            .map(|(at, why)| Reject {
-                row: numbers[at],
-                line: lines[at],
-                node: why.node,
-                field: why.field,
-                reason: why.reason,
-                raw: rows.raw(at).into(),
-            })
+        let rejects: Vec<_> = routed
+            .refusals
+            .into_iter()
+            .map(|(at, why)| why.reject(numbers[at], lines[at], rows.raw(at).into()))
             .collect();
-        let (read, loaded, rejected) =
-            (rows.len() as u64, loaded.iter().filter(|&&loaded| loaded).count() as u64, rejects.len() as u64);
-        self.gauge.rows.fetch_add(read, Ordering::Relaxed);
+        self.gauge.rows.fetch_add(routed.counts.read, Ordering::Relaxed);
         let mut tally = reading.tally();
-        tally.counts += Counts { read, loaded, filtered: read - loaded - rejected, rejected };
-        tally.unknown.extend(decoded.unknown.into_iter().take(100));
+        tally.counts += routed.counts;
+        tally.unknown.extend(unknown.into_iter().take(100));
         tally.unknown = std::mem::take(&mut tally.unknown).into_iter().take(100).collect();
         let room = 100_usize.saturating_sub(tally.printed.len());
-        tally.printed.extend(passage.printed.into_iter().take(room));
+        tally.printed.extend(routed.printed.into_iter().take(room));
         tally.first_reject = tally
             .first_reject
             .take()

@@ -15,6 +15,7 @@ mod publish;
 mod run;
 mod sample;
 mod stage;
+pub mod stream;
 
 pub use files::{FileState, FileStatus, summary, survey};
 pub use fingerprint::fingerprint;
@@ -22,5 +23,5 @@ pub use infer::infer;
 pub use inlet::{Inlet, PATH, PATTERN, PROCESSING, TOLERANCE, check_settings, collection_settings};
 pub use plan::Plan;
 pub use run::{Request, run};
-pub use sample::{Fate, Sample};
+pub use sample::{Fate, SAMPLE_ROWS, Sample};
 pub use stage::{Part, Problem, Stage};

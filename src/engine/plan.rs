@@ -1,6 +1,9 @@
 //! All that happens to a source's rows, worked out from the definitions alone.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use indexmap::IndexMap;
 
@@ -22,6 +25,8 @@ pub struct Plan {
     pub routes: Vec<Vec<String>>,
     /// The source's fields without which no row could have an id.
     pub(super) id_needs: BTreeSet<String>,
+    /// Where a row may turn out to be a delete: the source's fields that it would need all the same.
+    pub(super) vital: Option<HashSet<String>>,
 }
 
 pub struct Target {
@@ -64,8 +69,15 @@ impl Plan {
             entities: IndexMap::new(),
             routes: Vec::new(),
             id_needs: BTreeSet::new(),
+            vital: None,
         };
         plan.branches = plan.branches_from(pipeline, source, &wanted, &[]).map_err(unfinished)?;
+        let has_deletes =
+            plan.routes.iter().flatten().any(|name| pipeline.transforms[name].delete_when.is_some());
+        if has_deletes || pipeline.collection(collection)?.is_stream() {
+            plan.vital =
+                Some(mark_vital(&mut plan.branches).into_iter().map(|at| wanted[at].name.clone()).collect());
+        }
         Ok(plan)
     }
 
@@ -122,6 +134,19 @@ impl Plan {
         self.routes.push(chain.iter().map(|stage| stage.name.clone()).collect());
         Ok(Next::Entity { entity, route: self.routes.len() - 1 })
     }
+}
+
+/// Notes in each stage the targets that lead to an id or a condition, and returns the inputs that do.
+fn mark_vital(branches: &mut [Branch]) -> BTreeSet<usize> {
+    let inputs = |Branch { stage, next }: &mut Branch| {
+        let targets = match next {
+            Next::Entity { .. } => BTreeSet::from([0]),
+            Next::Branches(branches) => mark_vital(branches),
+        };
+        stage.vital = Some(targets.iter().map(|&at| stage.targets[at].name.clone()).collect());
+        stage.inputs_of(&targets)
+    };
+    branches.iter_mut().flat_map(inputs).collect()
 }
 
 pub(super) fn stage(pipeline: &Pipeline, name: &str, inputs: &[Field]) -> Result<Stage> {

@@ -6,14 +6,14 @@ use super::{
     load::{Miss, Tally, Written},
 };
 use crate::{
-    data::{Error, Result},
+    data::{Counts, Error, Result},
     store::{
         Catalog, CollectionState, FailedFile, Failure, FileEntry, Load, Loaded, Run, Synced, Transaction,
     },
 };
 
 /// How much of each kind of detail a run's record keeps.
-const DETAILS: usize = 100;
+pub const DETAILS: usize = 100;
 
 pub struct Publisher<'a> {
     /// The definitions as they were when the run started.
@@ -61,17 +61,16 @@ pub fn account(run: &mut Run, synced: &mut Synced, outcomes: &[Outcome<'_>]) {
 
 /// Notes what the files say about the collection as a whole.
 fn remember(state: &mut CollectionState, run: &Run, outcomes: &[Outcome<'_>]) {
+    let mut added = Counts::default();
+    outcomes.iter().flat_map(|(_, outcome)| outcome).for_each(|tally| added += tally.counts);
+    state.note_rows(run.number, added);
     for (status, tally) in
         outcomes.iter().filter_map(|(status, outcome)| Some((status, outcome.as_ref().ok()?)))
     {
-        state.totals += tally.counts;
         state.arrived = state.arrived.max(
-            status
-                .entry
-                .loaded
-                .as_ref()
-                .is_none_or(|loaded| loaded.content != tally.content)
-                .then_some(run.started),
+            (tally.counts.read > 0
+                && status.entry.loaded.as_ref().is_none_or(|loaded| loaded.content != tally.content))
+            .then_some(run.started),
         );
         state.unknown.extend(
             tally
@@ -93,7 +92,7 @@ impl Publisher<'_> {
         outcomes: &[Outcome<'_>],
         written: &[Written],
     ) -> Result<()> {
-        self.check_definitions(&transaction.catalog()?, run)?;
+        self.check_definitions(transaction, run)?;
         let first_time = transaction.take_times(outcomes.len() as u64)?;
         for (time, (status, outcome)) in (first_time..).zip(outcomes) {
             let version = status.file.version.clone();
@@ -164,6 +163,7 @@ impl Publisher<'_> {
             time,
             counts: tally.counts,
             entities,
+            is_stream: false,
         };
         if let Some(loaded) = &status.entry.loaded
             && let Some(earlier) = transaction.load(loaded.load)?
@@ -186,11 +186,12 @@ impl Publisher<'_> {
     }
 
     /// Renames and new fields don't matter, since data is stored under numbers.
-    fn check_definitions(&self, now: &Catalog, run: &Run) -> Result<()> {
+    pub fn check_definitions(&self, transaction: &Transaction, run: &Run) -> Result<()> {
         let changed = |what: String| Err(Error::definition(format!("{what} during the run")));
-        if now.revision == self.catalog.revision {
+        if transaction.revision()? == self.catalog.revision {
             return Ok(());
         }
+        let now = transaction.catalog()?;
         if now.collection_name(run.collection).is_none() {
             return changed(format!("collection `{}` was deleted", run.name));
         }

@@ -37,6 +37,8 @@ pub struct Request {
     pub retry: bool,
     /// A schedule asks, and no person. Such a run is not kept if it finds nothing to do.
     pub scheduled: bool,
+    /// Stop a stream once it has caught up.
+    pub until_idle: bool,
     pub dry_run: bool,
 }
 
@@ -51,11 +53,7 @@ pub fn run(
 ) -> Result<Run> {
     let (name, started) = (&inlet.name, Instant::now());
     let (plan, collection) = (Plan::compile(&catalog.pipeline, name)?, catalog.collection_number(name)?);
-    let destinations = plan
-        .entities
-        .iter()
-        .map(|(name, target)| Destination::of(catalog, name, target))
-        .collect::<Result<Vec<_>>>()?;
+    let destinations = Destination::all(catalog, &plan)?;
     let lease = (!request.dry_run).then(|| store.lease_to_run(collection, name)).transpose()?;
     let mut run = Run {
         collection,
@@ -84,8 +82,10 @@ pub fn run(
     };
     let planned = Mutex::new(Progress::default());
     let watch = || {
-        let (planned, begun) =
-            (*planned.lock().unwrap_or_else(PoisonError::into_inner), gauge.started.load(Ordering::Relaxed));
+        let (planned, begun) = (
+            planned.lock().unwrap_or_else(PoisonError::into_inner).clone(),
+            gauge.started.load(Ordering::Relaxed),
+        );
         let progress = Progress {
             rows: gauge.rows.load(Ordering::Relaxed),
             bytes: gauge.bytes(),

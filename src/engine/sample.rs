@@ -6,10 +6,15 @@ use super::{
     Inlet, Stage,
     flow::{Batch, Passage, Refusal},
     plan,
+    stream::{Tap, Unpacked},
 };
 use crate::{
     connector::File,
-    data::{Error, Fault, Field, Result, Type, words},
+    data::{
+        Error, Fault, Field, Result, Type,
+        messages::{Carriers, Messages},
+        words,
+    },
     expr::{Input, Origin},
     format::Decoder,
     model::Pipeline,
@@ -17,7 +22,7 @@ use crate::{
     query::Table,
 };
 
-const ROWS: usize = 25;
+pub const SAMPLE_ROWS: usize = 25;
 
 #[derive(Clone)]
 pub struct Sample {
@@ -29,7 +34,9 @@ pub struct Sample {
     names: [String; 2],
     batch: Batch,
     numbers: Vec<u64>,
-    lines: Vec<u64>,
+    /// Where each row is, in words.
+    places: Vec<String>,
+    carriers: Option<Arc<Carriers>>,
     refusals: Vec<Option<Box<Refusal>>>,
     /// The source's name and its bad cells, which count only if the first transform reads them.
     misread: Option<(String, Vec<Fault>)>,
@@ -38,8 +45,8 @@ pub struct Sample {
 /// A row that is not among a sample's rows, or is there with a bad cell.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fate {
-    pub line: u64,
-    /// None if it was filtered out.
+    pub place: String,
+    /// None if it was filtered out, or is a delete.
     pub rejected: Option<String>,
 }
 
@@ -56,7 +63,7 @@ impl Sample {
                     rows = Some(reader.layout.split(chunk)).filter(|rows| !rows.is_empty());
                 }
                 let Some(mut rows) = rows else { return Ok(None) };
-                rows.truncate(ROWS);
+                rows.truncate(SAMPLE_ROWS);
                 let decoder = Decoder::new(&reader, &fields, fields.clone());
                 let decoded = decoder.decode(&rows);
                 if !decoded.unknown.is_empty() && decoded.columns.iter().all(|column| !column.is_provided()) {
@@ -73,7 +80,8 @@ impl Sample {
                     names: [inlet.name.clone(), inlet.first_name.clone()],
                     batch: Batch::of(decoded.columns, rows.len()),
                     numbers: (1..=rows.len() as u64).collect(),
-                    lines: rows.lines(),
+                    places: rows.lines().iter().map(|line| format!("line {line}")).collect(),
+                    carriers: None,
                     refusals: vec![None; rows.len()],
                     misread: Some((source.into(), decoded.faults)),
                 }))
@@ -87,6 +95,32 @@ impl Sample {
         Err(failure.unwrap_or_else(|| Error::input(format!("`{}` has no rows yet", inlet.name))))
     }
 
+    pub fn of_messages(tap: &Tap, messages: Messages, source: &str, fields: &[Field]) -> Result<Self> {
+        let fields: Arc<[Field]> = fields.into();
+        let Unpacked { decoded, of_rows } = tap.unpack(&messages, &fields, &fields)?;
+        let (rows, carriers) = (of_rows.len(), Carriers::new(messages, 1, of_rows));
+        let places = (1..=rows as u64)
+            .map(|row| carriers.message(row))
+            .map(|message| format!("partition {} offset {}", message.partition, message.offset))
+            .collect();
+        let mut batch = Batch::of(decoded.columns, rows);
+        decoded.marks.iter().for_each(|(row, _)| batch.live[*row] = false);
+        let faults = decoded.faults.into_iter().filter(|fault| batch.live[fault.row]).collect();
+        Ok(Self {
+            fields,
+            path: tap.subscription.stream.clone(),
+            detected: Vec::new(),
+            printed: Vec::new(),
+            names: [tap.name.clone(), tap.first_name.clone()],
+            batch,
+            numbers: (1..=rows as u64).collect(),
+            places,
+            carriers: Some(Arc::new(carriers)),
+            refusals: vec![None; rows],
+            misread: Some((source.into(), faults)),
+        })
+    }
+
     /// The rows after each of the named transforms in turn.
     pub fn along(self, pipeline: &Pipeline, route: &[String], cancel: &Cancel) -> Result<Self> {
         route.iter().try_fold(self, |sample, name| {
@@ -95,25 +129,25 @@ impl Sample {
     }
 
     pub fn through(&self, stage: &Stage, cancel: &Cancel) -> Self {
-        let mut passage = Passage {
-            origin: self.origin(&self.numbers),
-            refusals: self.refusals.clone(),
-            printed: Vec::new(),
-            runners: &mut HashMap::new(),
-            cancel,
-        };
+        let mut runners = HashMap::new();
+        let mut passage = Passage::new(self.origin(&self.numbers), &mut runners, cancel);
+        passage.refusals.clone_from(&self.refusals);
         let mut batch = self.batch.clone();
         if let Some((source, faults)) = &self.misread {
             let wanted = plan::prune(&self.fields, &stage.reads());
             passage.refuse(
                 &mut batch,
-                source,
+                (source, None),
                 "",
                 faults.iter().filter(|fault| is_among(&wanted, &fault.field)).cloned(),
             );
         }
         let mut batch = passage.through(stage, &batch);
-        let Passage { refusals, printed, .. } = passage;
+        let Passage { mut refusals, printed, .. } = passage;
+        // A delete has no values to show, and needs none.
+        for row in (0..batch.live.len()).filter(|&row| batch.is_delete(row)).collect::<Vec<_>>() {
+            (batch.live[row], refusals[batch.sources[row] as usize]) = (false, None);
+        }
         batch
             .live
             .iter_mut()
@@ -123,7 +157,14 @@ impl Sample {
     }
 
     fn origin<'a>(&'a self, rows: &'a [u64]) -> Origin<'a> {
-        Origin { collection: &self.names[0], first_name: &self.names[1], path: &self.path, delivery: 0, rows }
+        Origin {
+            collection: &self.names[0],
+            first_name: &self.names[1],
+            path: &self.path,
+            delivery: 0,
+            rows,
+            carriers: self.carriers.as_ref(),
+        }
     }
 
     pub fn rows(&self) -> usize {
@@ -170,15 +211,16 @@ impl Sample {
     pub fn fates(&self) -> Vec<Fate> {
         let arrived: Vec<u32> =
             self.batch.live_rows().iter().map(|&row| self.batch.sources[row as usize]).collect();
-        let fate = |(source, &line): (usize, &u64)| {
+        let fate = |(source, place): (usize, &String)| {
             let misread =
                 self.misread.iter().flat_map(|(_, faults)| faults).find(|fault| fault.row == source);
             let refused =
                 self.refusals[source].as_ref().map(|refusal| explain(&refusal.field, &refusal.reason));
             let rejected = refused.or(misread.map(|fault| explain(&fault.field, &fault.reason)));
-            (rejected.is_some() || !arrived.contains(&(source as u32))).then_some(Fate { line, rejected })
+            (rejected.is_some() || !arrived.contains(&(source as u32)))
+                .then(|| Fate { place: place.clone(), rejected })
         };
-        self.lines.iter().enumerate().filter_map(fate).collect()
+        self.places.iter().enumerate().filter_map(fate).collect()
     }
 }
 

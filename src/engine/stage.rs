@@ -1,6 +1,10 @@
 //! One transform, checked against the schemas on either side of it.
 
-use std::{fmt, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    fmt,
+    sync::Arc,
+};
 
 use crate::{
     data::{Field, Type},
@@ -15,6 +19,9 @@ pub struct Stage {
     pub targets: Arc<[Field]>,
     pub is_entity: bool,
     pub(super) filter: Option<Expression>,
+    pub(super) delete_when: Option<Expression>,
+    /// Where a row may turn out to be a delete: the targets that it would need all the same.
+    pub(super) vital: Option<HashSet<String>>,
     pub(super) body: Body,
 }
 
@@ -27,6 +34,7 @@ pub(super) enum Body {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Part {
     Filter,
+    DeleteWhen,
     Target(String),
     Script,
 }
@@ -43,6 +51,7 @@ impl fmt::Display for Problem {
         let message = &self.mistake.message;
         match &self.part {
             Part::Filter => write!(f, "filter = {}: {message}", self.text),
+            Part::DeleteWhen => write!(f, "delete-when = {}: {message}", self.text),
             Part::Target(target) => write!(f, "{target} = {}: {message}", self.text),
             Part::Script => write!(
                 f,
@@ -64,11 +73,15 @@ impl Stage {
         let (targets, mut problems) = (to.targets(), Vec::new());
         let mut note =
             |part, text: &str, mistake| problems.push(Problem { part, text: text.into(), mistake });
-        let filter = transform.filter.as_deref().and_then(|text| {
-            Expression::compile(text, inputs, Some(&Type::Boolean))
-                .map_err(|mistake| note(Part::Filter, text, mistake))
-                .ok()
-        });
+        let [filter, delete_when] =
+            [(Part::Filter, &transform.filter), (Part::DeleteWhen, &transform.delete_when)].map(
+                |(part, text)| {
+                    let text = text.as_deref()?;
+                    Expression::compile(text, inputs, Some(&Type::Boolean))
+                        .map_err(|mistake| note(part, text, mistake))
+                        .ok()
+                },
+            );
         let mut expressions = vec![None; targets.len()];
         for (target, text) in &transform.map {
             let at = Field::position(&targets, target)
@@ -88,6 +101,8 @@ impl Stage {
             targets: targets.into(),
             is_entity: to.role == Role::Entity,
             filter,
+            delete_when,
+            vital: None,
             body,
         };
         if problems.is_empty() { Ok(stage) } else { Err(problems) }
@@ -104,10 +119,20 @@ impl Stage {
         };
         let paths = expressions
             .iter()
-            .chain([&self.filter])
+            .chain([&self.filter, &self.delete_when])
             .flatten()
             .flat_map(|expression| expression.reads().iter().cloned());
         paths.chain(fields.iter().map(|&field| vec![field])).collect()
+    }
+
+    /// The inputs that some targets, and the conditions, are made of.
+    pub(super) fn inputs_of(&self, targets: &BTreeSet<usize>) -> BTreeSet<usize> {
+        let Body::Projection(expressions) = &self.body else {
+            return self.reads().iter().map(|path| path[0]).collect();
+        };
+        let expressions =
+            targets.iter().map(|&target| &expressions[target]).chain([&self.filter, &self.delete_when]);
+        expressions.flatten().flat_map(Expression::reads).map(|path| path[0]).collect()
     }
 
     /// What one target is made of. None if it is not mapped.

@@ -46,7 +46,9 @@ pub fn compile(tree: &Tree, fields: &[Field], wanted: Option<&Type>) -> Result<E
     let (mut reads, mut reads_origin) = (Vec::new(), false);
     plan.visit(&mut |step| match step {
         Step::Field(path) if !reads.contains(path) => reads.push(path.clone()),
-        Step::Call(function, _) => reads_origin |= matches!(function.body, Body::Origin(_)),
+        Step::Call(function, _) => {
+            reads_origin |= matches!(function.body, Body::Origin(_) | Body::Message(_))
+        }
         _ => {}
     });
     Ok(Expression { plan, reads, reads_origin })

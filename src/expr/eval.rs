@@ -10,7 +10,7 @@ use super::{
     check::{Plan, Step},
     functions::{Body, Call, Function},
 };
-use crate::data::{Column, Fault, Pick, State, Type, Value, convert};
+use crate::data::{Column, Fault, Pick, State, Type, Value, convert, messages::Carriers};
 
 /// Where the rows of a batch came from.
 #[derive(Clone, Copy)]
@@ -23,6 +23,8 @@ pub struct Origin<'a> {
     pub delivery: u32,
     /// Each row's place in its file, from 1.
     pub rows: &'a [u64],
+    /// For a stream, whose name is then the `path`.
+    pub carriers: Option<&'a Arc<Carriers>>,
 }
 
 /// A column, and the rows for which it has no value because something failed.

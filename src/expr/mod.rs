@@ -38,7 +38,7 @@ pub struct Input<'a> {
 }
 
 impl Input<'_> {
-    fn column(&self, path: &[usize]) -> &Column {
+    pub fn column(&self, path: &[usize]) -> &Column {
         path[1..].iter().fold(&self.columns[path[0]], |object, &member| &object.members()[member])
     }
 }

@@ -4,6 +4,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::data::json;
+use crate::data::messages::{Carriers, Message, Messages, Offset};
 
 fn fields() -> Vec<Field> {
     let address = Type::Object([Field::new("city", Type::String)].into());
@@ -24,7 +25,18 @@ fn on(row: &str, text: &str) -> String {
     let mut object = Column::new(&ty);
     json::Reader::new(&ty).read(row, &mut object, &mut BTreeSet::new()).unwrap();
     let columns: Vec<_> = object.into_members().into_iter().map(Arc::new).collect();
+    let mut messages = Messages::default();
+    messages.push(Message {
+        partition: "2",
+        offset: Offset::Number(41),
+        time: Some(1_000_000),
+        key: Some(b"dev-7"),
+        value: None,
+    });
+    messages.push_header("trace", b"t1");
+    let carriers = Arc::new(Carriers::new(messages, 7, vec![0]));
     let origin = Some(Origin {
+        carriers: text.contains("message").then_some(&carriers),
         collection: "Contacts",
         first_name: "Contacts",
         path: "inbox/us.csv",

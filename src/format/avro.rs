@@ -8,6 +8,7 @@ use std::{
 
 use apache_avro::{
     Reader, Schema,
+    reader::datum::GenericDatumReader,
     schema::{NamesRef, ResolvedSchema},
     types::Value as Avro,
 };
@@ -52,6 +53,55 @@ pub fn as_json_lines(input: Input) -> Result<(Input, Arc<[Field]>)> {
         })
     };
     Ok((source::piped(copy)?, fields))
+}
+
+/// The schema that a message was written with, after those that it refers to.
+pub struct Writer(Vec<Schema>);
+
+/// Reads bare values of one schema.
+pub struct Datums<'a> {
+    schema: &'a Schema,
+    resolved: ResolvedSchema<'a>,
+    reader: GenericDatumReader<'a>,
+}
+
+impl Writer {
+    pub fn parse(texts: &[String]) -> Result<Self, String> {
+        set_limits();
+        let (own, referred) = texts.split_last().ok_or("there is no schema")?;
+        let (own, referred) = Schema::parse_str_with_list(own, referred)
+            .map_err(|cause| format!("its schema is not valid Avro: {cause}"))?;
+        Ok(Self(referred.into_iter().chain([own]).collect()))
+    }
+
+    pub fn datums(&self) -> Result<Datums<'_>, String> {
+        let (schema, all) =
+            (self.0.last().expect("a writer has its own schema"), || self.0.iter().collect::<Vec<_>>());
+        let open = || {
+            Ok(Datums {
+                schema,
+                resolved: ResolvedSchema::new_with_schemata(all())?,
+                reader: GenericDatumReader::builder(schema).writer_schemata(all())?.build()?,
+            })
+        };
+        open().map_err(|cause: apache_avro::Error| format!("its schema is not valid Avro: {cause}"))
+    }
+}
+
+impl Datums<'_> {
+    pub fn ty(&self) -> Type {
+        type_of(self.schema, self.resolved.get_names(), &mut Vec::new())
+    }
+
+    pub fn as_json(&self, mut datum: &[u8]) -> Result<String, String> {
+        let value = self
+            .reader
+            .read_value(&mut datum)
+            .map_err(|cause| format!("it doesn't fit its Avro schema: {cause}"))?;
+        let mut json = String::new();
+        print(&value, self.schema, self.resolved.get_names(), &mut json);
+        datum.is_empty().then_some(json).ok_or_else(|| "it has more bytes than its Avro schema reads".into())
+    }
 }
 
 /// `within` are the records that this value is part of.
@@ -151,8 +201,8 @@ fn print(value: &Avro, schema: &Schema, names: &NamesRef<'_>, out: &mut String) 
         (Avro::Boolean(boolean), _) => _ = write!(out, "{boolean}"),
         (Avro::Int(int), _) => out.push_str(itoa::Buffer::new().format(*int)),
         (Avro::Long(int), _) => out.push_str(itoa::Buffer::new().format(*int)),
-        (Avro::Float(float), _) => json::print(stated::double(stated::widened(*float)), out),
-        (Avro::Double(double), _) => json::print(stated::double(*double), out),
+        (Avro::Float(float), _) => print_double(stated::widened(*float), out),
+        (Avro::Double(double), _) => print_double(*double, out),
         (Avro::String(text) | Avro::Enum(_, text), _) => json::print_string(text, out),
         (Avro::Bytes(bytes) | Avro::Fixed(_, bytes), _) => {
             quoted(out, &|out| stated::print_bytes(bytes, out))
@@ -181,5 +231,14 @@ fn print(value: &Avro, schema: &Schema, names: &NamesRef<'_>, out: &mut String) 
             Avro::Null | Avro::Union(..) | Avro::Record(_) | Avro::Map(_) | Avro::Array(_) | Avro::Decimal(_),
             _,
         ) => out.push_str("null"),
+    }
+}
+
+/// With its point, so that a whole one isn't taken for an integer.
+fn print_double(double: f64, out: &mut String) {
+    if double.is_finite() {
+        out.push_str(ryu::Buffer::new().format_finite(double))
+    } else {
+        json::print(stated::double(double), out)
     }
 }

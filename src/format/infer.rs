@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use jiter::{Jiter, JiterResult, Peek};
 
-use super::{Layout, Options, Rows, evidence::Evidence, json, xml};
+use super::{Layout, Options, Reader, Rows, evidence::Evidence, json, xml};
 use crate::{
     data::{Error, Field, Result, Type, limits, number::Mark, spelling::Spelling, words},
     model::names,
@@ -100,11 +100,24 @@ impl Profile {
         Self { seen: 1, ..profile }
     }
 
+    /// The columns that a file's folders stand for, unless it has its own of those names.
+    pub fn add_folders(&mut self, reader: &Reader) {
+        for (name, value) in reader.folders.0.iter().rev() {
+            if !self.members.keys().any(|key| key.eq_ignore_ascii_case(name)) {
+                let mut texts = Evidence::default();
+                texts.observe(value);
+                self.members.insert(name.clone(), Self { kinds: TEXT, texts, seen: 1, ..Self::default() });
+            }
+        }
+    }
+
     pub fn of_rows(layout: &Layout, rows: &Rows, options: &Options) -> Self {
         let (mut profile, spelling) = (Self::of_layout(layout, options), &options.spelling);
         match layout {
             Layout::Delimited(layout) => profile.observe_cells(layout.names.len(), rows, spelling),
-            Layout::Json(_) => return Self::of_json(rows, spelling),
+            Layout::Json(_) => {
+                return Self::of_objects((0..rows.len()).map(|row| rows.text(row)), spelling, false);
+            }
             Layout::Xml(_) => (0..rows.len())
                 .flat_map(|row| xml::Element::parse(rows.text(row)))
                 .for_each(|record| profile.observe_element(&record, spelling, 0)),
@@ -142,12 +155,22 @@ impl Profile {
         }
     }
 
-    fn of_json(rows: &Rows, spelling: &Spelling) -> Self {
-        let records =
-            || (0..rows.len()).map(|row| rows.text(row)).filter(|raw| raw.trim_start().starts_with('{'));
+    pub(super) fn of_types<'a>(records: impl Iterator<Item = &'a Type>, rows: u64) -> Self {
+        let mut profile = Self::default();
+        records.for_each(|record| profile.merge(Self::of_type(record)));
+        Self { seen: rows, ..profile }
+    }
+
+    /// With `as_cells`, strings have no type of their own and may be numbers.
+    pub(super) fn of_objects<'a>(
+        records: impl Iterator<Item = &'a str> + Clone,
+        spelling: &Spelling,
+        as_cells: bool,
+    ) -> Self {
+        let records = || records.clone().filter(|raw| raw.trim_start().starts_with('{'));
         let observe = |profile: &mut Self, raw: &str| {
             let mut jiter = Jiter::new(raw.as_bytes());
-            profile.observe(&mut jiter, spelling, 0).and_then(|()| jiter.finish()).is_ok()
+            profile.observe(&mut jiter, (spelling, as_cells), 0).and_then(|()| jiter.finish()).is_ok()
         };
         let mut profile = Self::default();
         // A broken row has no say, and is rare enough to be worth a second pass only when there is one.
@@ -180,7 +203,12 @@ impl Profile {
         }
     }
 
-    fn observe(&mut self, jiter: &mut Jiter, spelling: &Spelling, depth: usize) -> JiterResult<()> {
+    fn observe(
+        &mut self,
+        jiter: &mut Jiter,
+        texts @ (spelling, as_cells): (&Spelling, bool),
+        depth: usize,
+    ) -> JiterResult<()> {
         self.seen += 1;
         match jiter.peek()? {
             Peek::Null => jiter.known_null()?,
@@ -188,7 +216,12 @@ impl Profile {
                 let text = jiter.known_str()?;
                 if !spelling.is_null(text) {
                     self.kinds |= TEXT;
-                    self.texts.observe_string(text);
+                    if as_cells {
+                        self.texts.merge(Evidence::given(spelling.mark));
+                        self.texts.observe(text)
+                    } else {
+                        self.texts.observe_string(text)
+                    }
                 }
             }
             peek @ (Peek::True | Peek::False) => {
@@ -204,7 +237,7 @@ impl Profile {
                 self.kinds |= LIST;
                 let mut next = jiter.known_array()?;
                 while next.is_some() {
-                    self.items.get_or_insert_default().observe(jiter, spelling, depth + 1)?;
+                    self.items.get_or_insert_default().observe(jiter, texts, depth + 1)?;
                     next = jiter.array_step()?;
                 }
             }
@@ -215,7 +248,7 @@ impl Profile {
                     let in_order = self.members.get_index(expected).is_some_and(|(name, _)| name == key);
                     match if in_order { Some(expected) } else { self.member(key) } {
                         Some(at) => {
-                            self.members[at].observe(jiter, spelling, depth + 1)?;
+                            self.members[at].observe(jiter, texts, depth + 1)?;
                             expected = at + 1;
                         }
                         None => jiter.next_skip()?,
@@ -259,10 +292,18 @@ impl Profile {
         }
     }
 
-    /// Adds the profile of another file, whose headers may differ from these in case alone.
+    /// Adds the profile of another file, whose headers may differ from these in case alone. A note
+    /// that lies among the files, with one column that no other has, has no say.
     pub fn merge_file(&mut self, mut other: Self) {
         let spelled: IndexMap<_, _> =
             self.members.keys().map(|key| (key.to_lowercase(), key.clone())).collect();
+        if !other.members.keys().any(|key| spelled.contains_key(&key.to_lowercase())) {
+            match (self.members.len(), other.members.len()) {
+                (2.., 1) => return,
+                (1, 2..) => *self = Self::default(),
+                _ => {}
+            }
+        }
         let own: HashSet<_> = other.members.keys().cloned().collect();
         let respell = |key: String| {
             spelled.get(&key.to_lowercase()).filter(|known| !own.contains(*known)).cloned().unwrap_or(key)

@@ -8,8 +8,10 @@ mod columns;
 mod container;
 mod csv;
 mod evidence;
+mod folders;
 pub mod infer;
 mod json;
+pub mod messages;
 mod options;
 mod parquet;
 mod source;
@@ -25,8 +27,10 @@ use encoding_rs::Encoding;
 pub use options::{Options, SETTINGS, glob};
 pub use source::{Content, unreadable};
 
-use self::{container::Unpacked, options::Format, text::Text};
-use crate::data::{Column, Error, Fault, Field, Kind, Result, State, Type, json::Reader as JsonReader};
+use self::{container::Unpacked, folders::Folders, options::Format, text::Text};
+use crate::data::{
+    Column, Error, Fault, Field, Kind, Result, State, Type, json::Reader as JsonReader, spelling::Spelling,
+};
 
 /// Big enough to keep the hand-over between threads cheap, and small enough to stay in cache.
 pub const CHUNK_BYTES: usize = 512 << 10;
@@ -46,8 +50,10 @@ pub fn with_reader<T>(
     mut read: impl FnMut(Reader) -> Result<T>,
 ) -> Result<T> {
     let unpack = || container::unpack(open()?, name, options);
-    let mut attempt =
-        |encoding| source::guarded(|| Reader::new(unpack()?, encoding, options, known)).and_then(&mut read);
+    let mut attempt = |encoding| {
+        source::guarded(|| Reader::new(unpack()?, encoding, options, known))
+            .and_then(|reader| read(Reader { folders: Folders::of(name), ..reader }))
+    };
     match attempt(options.encoding.unwrap_or(encoding_rs::UTF_8)) {
         Err(error) if error.kind == Kind::Encoding && options.encoding.is_none() => match unpack()? {
             Unpacked::Text(input, _) => attempt(text::guess_encoding(input)?),
@@ -59,6 +65,7 @@ pub fn with_reader<T>(
 
 pub struct Reader {
     cutter: Cutter,
+    folders: Folders,
     pub layout: Arc<Layout>,
     /// The collection's options, as they apply to this kind of file.
     pub options: Options,
@@ -106,6 +113,7 @@ impl Reader {
                 let (cutter, layout) = (Cutter::Parquet(batches), Arc::new(Layout::Parquet(fields)));
                 return Ok(Self {
                     cutter,
+                    folders: Folders::default(),
                     layout,
                     options: options.clone(),
                     detected: vec![("format", "parquet".into())],
@@ -121,16 +129,13 @@ impl Reader {
                 )
             }
             Unpacked::Workbook(content, kind) => {
-                let ((cells, sheet), options) =
+                let ((cells, sheets), options) =
                     (workbook::as_csv(content, kind, options, known)?, options.for_a_sheet());
                 let mut text = Text::new(cells, encoding_rs::UTF_8);
                 text.fill(CHUNK_BYTES)?;
                 let layout = csv::Layout::detect(&mut text, &options, known)?;
                 let header = layout.detected().into_iter().filter(|(key, _)| *key == "header");
-                let detected = header
-                    .chain([("format", "workbook".into())])
-                    .chain(sheet.map(|name| ("sheet", name)))
-                    .collect();
+                let detected = header.chain([("format", "workbook".into())]).chain(sheets).collect();
                 (text, Layout::Delimited(layout), detected, options)
             }
             Unpacked::Text(input, name) => {
@@ -141,7 +146,7 @@ impl Reader {
             }
         };
         let cutter = Cutter::Text(Box::new(text), json::Scanner::default(), xml::Scanner::default());
-        Ok(Self { cutter, layout: Arc::new(layout), options, detected })
+        Ok(Self { cutter, folders: Folders::default(), layout: Arc::new(layout), options, detected })
     }
 
     /// The next chunk, of about `bytes` unless one row is longer.
@@ -172,6 +177,11 @@ impl Layout {
     ) -> Result<(Self, Vec<(&'static str, String)>)> {
         text.fill(CHUNK_BYTES)?;
         let head = text.buffer().trim_start();
+        if text.buffer().get(257..262) == Some("ustar") {
+            return Err(
+                Error::input("the file is a tar archive").hint("unpack it into the collection's folder")
+            );
+        }
         if head.bytes().take(4096).any(|byte| byte == 0) || head.starts_with("%PDF-") {
             return Err(Error::input(
                 "the file is not delimited text, JSON, XML, a workbook, Parquet or Avro",
@@ -269,6 +279,8 @@ pub struct Decoder {
     pub layout: Arc<Layout>,
     wanted: Arc<[Field]>,
     binding: Binding,
+    folders: (Folders, Spelling),
+    missing: Vec<String>,
 }
 
 enum Binding {
@@ -283,11 +295,26 @@ pub struct Decoded {
     pub faults: Vec<Fault>,
     /// Columns and keys with values that the source has no field for.
     pub unknown: BTreeSet<String>,
+    /// The rows that are something else than data, which only messages can be.
+    pub marks: Vec<(usize, Mark)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    Delete,
+    /// A message with a key and no value. It is a delete if an id can be made of that.
+    Tombstone,
+    /// It says nothing about any record.
+    Skipped,
 }
 
 impl Decoder {
     /// Only the `wanted` part of the `declared` fields is converted.
-    pub fn new(Reader { layout, options, .. }: &Reader, declared: &[Field], wanted: Arc<[Field]>) -> Self {
+    pub fn new(
+        Reader { layout, options, folders, .. }: &Reader,
+        declared: &[Field],
+        wanted: Arc<[Field]>,
+    ) -> Self {
         let keyed = || JsonReader::of_fields(declared, &wanted, &options.spelling, "");
         let binding = match &**layout {
             Layout::Delimited(layout) => {
@@ -299,16 +326,26 @@ impl Decoder {
             Layout::Json(_) | Layout::Avro(_) => Binding::Json(keyed()),
             Layout::Xml(_) => Binding::Xml(keyed(), declared.into()),
         };
-        Self { layout: layout.clone(), wanted, binding }
+        let missing: &[String] = match &binding {
+            Binding::Delimited(binding) => &binding.missing,
+            Binding::Parquet(binding) => &binding.missing,
+            Binding::Json(_) | Binding::Xml(..) => &[],
+        };
+        let in_folders: Vec<_> =
+            declared.iter().filter(|field| folders.value(field).is_some()).map(|field| &field.name).collect();
+        let missing = missing.iter().filter(|name| !in_folders.contains(name)).cloned().collect();
+        Self {
+            layout: layout.clone(),
+            wanted,
+            binding,
+            folders: (folders.clone(), options.spelling.clone()),
+            missing,
+        }
     }
 
     /// The declared fields that the file has no column for. JSON and XML have no header to tell by.
     pub fn missing(&self) -> &[String] {
-        match &self.binding {
-            Binding::Delimited(binding) => &binding.missing,
-            Binding::Parquet(binding) => &binding.missing,
-            Binding::Json(_) | Binding::Xml(..) => &[],
-        }
+        &self.missing
     }
 
     pub fn decode(&self, rows: &Rows) -> Decoded {
@@ -326,6 +363,7 @@ impl Decoder {
                 json::decode(reader, (0..rows.len()).map(record), &self.wanted)
             }
         };
+        self.folders.0.fill(&self.wanted, &mut decoded.columns, &self.folders.1, &mut decoded.faults);
         Fault::of_required(
             &self.wanted,
             &decoded.columns,

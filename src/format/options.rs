@@ -18,7 +18,11 @@ pub const SETTINGS: &[Setting] = &[
         .checked(|text| Header::parse(text).map(drop)),
     Setting::new("footer", "Footer", "false if closing notes and totals are records too")
         .checked(|text| switch(text).map(drop)),
-    Setting::new("sheet", "Sheet", "of a workbook; unless set, the one with the source's columns"),
+    Setting::new(
+        "sheet",
+        "Sheet",
+        "of a workbook, or * for all with the same header; unless set, the one with the source's columns",
+    ),
     Setting::new("member", "Zip member", "the name or a glob of the one file to read in a zip")
         .checked(|text| glob(text).map(drop)),
     Setting::new(

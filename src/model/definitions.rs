@@ -76,7 +76,7 @@ pub enum Persistence {
 
 /// A projection, which has a `map`, or a transformer, which has a `script`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Transform {
     #[serde(default, with = "fields::was", skip_serializing_if = "Vec::is_empty")]
     pub was: Vec<String>,
@@ -84,6 +84,8 @@ pub struct Transform {
     pub from: String,
     pub to: String,
     pub filter: Option<String>,
+    /// A row for which this holds withdraws all that its collection gave for its id.
+    pub delete_when: Option<String>,
     pub script: Option<String>,
     /// Target field to expression.
     #[serde(default, deserialize_with = "fields::mappings", skip_serializing_if = "IndexMap::is_empty")]
@@ -132,6 +134,12 @@ impl fmt::Display for Role {
             Self::Canonical => "canonical",
             Self::Entity => "entity",
         })
+    }
+}
+
+impl Collection {
+    pub fn is_stream(&self) -> bool {
+        self.settings.get(super::STREAM).is_some()
     }
 }
 

@@ -4,10 +4,28 @@ use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::{Collection, Node, NodeKind, Pipeline, Transform};
+use super::{Collection, Node, NodeKind, Pipeline, Settings, Transform};
 use crate::data::limits;
 
 impl Pipeline {
+    /// The settings of each system and collection, with the kind of system that they are for.
+    pub fn connections_mut(&mut self) -> Vec<(Node, String, &mut Settings)> {
+        let kinds: HashMap<_, _> =
+            self.systems.iter().map(|(name, system)| (name.clone(), system.kind.clone())).collect();
+        let systems = self
+            .systems
+            .iter_mut()
+            .map(|(name, system)| (NodeKind::System.named(name), system.kind.clone(), &mut system.settings));
+        let collections = self.collections.iter_mut().map(|(name, each)| {
+            (
+                NodeKind::Collection.named(name),
+                kinds.get(&each.system).cloned().unwrap_or_default(),
+                &mut each.settings,
+            )
+        });
+        systems.chain(collections).collect()
+    }
+
     pub fn transforms_from<'a>(
         &'a self,
         schema: &'a str,

@@ -21,3 +21,6 @@ pub const NAME: &str = "name";
 pub const META: &str = "meta";
 pub const META_CREATED: &str = "meta.created";
 pub const META_UPDATED: &str = "meta.updated";
+
+/// The setting that names a collection's topic.
+pub const STREAM: &str = "stream";

@@ -17,6 +17,25 @@ pub fn check_node(name: &str) -> Result<(), String> {
     }
 }
 
+pub fn check_broker(name: &str) -> Result<(), String> {
+    let is_plain = name.chars().all(char::is_alphanumeric) && !name.starts_with(char::is_numeric);
+    is_plain.then_some(()).ok_or_else(|| {
+        "a streaming system's name has only letters and digits, and doesn't start with a digit".into()
+    })
+}
+
+pub fn check_stream(name: &str) -> Result<(), String> {
+    is_identifier(name).then_some(()).ok_or_else(|| {
+        "a stream's name has only letters, digits and `_`, and doesn't start with a digit".into()
+    })
+}
+
+pub fn check_description(text: &str) -> Result<(), String> {
+    (text.chars().count() < 500)
+        .then_some(())
+        .ok_or_else(|| "a description has fewer than 500 characters".into())
+}
+
 /// Whether an expression can name the field without backticks.
 pub fn is_identifier(name: &str) -> bool {
     name.starts_with(|c: char| c.is_alphabetic() || c == '_')

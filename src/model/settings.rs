@@ -18,6 +18,8 @@ pub struct Setting {
     pub secret: bool,
     /// The values that it can have, each with what it means. The first is the default.
     pub choices: &'static [(&'static str, &'static str)],
+    /// What other programs' configurations call it.
+    pub also: &'static [&'static str],
     /// It applies only while this other setting has one of these values.
     pub only_with: Option<(&'static str, &'static [&'static str])>,
     pub check: fn(&str) -> Result<(), String>,
@@ -33,6 +35,7 @@ impl Setting {
             local_path: false,
             secret: false,
             choices: &[],
+            also: &[],
             only_with: None,
             check: |_| Ok(()),
         }
@@ -48,6 +51,14 @@ impl Setting {
 
     pub const fn checked(self, check: fn(&str) -> Result<(), String>) -> Self {
         Self { check, ..self }
+    }
+
+    pub const fn also(self, also: &'static [&'static str]) -> Self {
+        Self { also, ..self }
+    }
+
+    pub const fn local_path(self) -> Self {
+        Self { local_path: true, ..self }
     }
 
     pub const fn among(self, choices: &'static [(&'static str, &'static str)]) -> Self {

@@ -140,7 +140,11 @@ impl Reading {
         let mut total = 0;
         let count = |merged: Merged<'_>| {
             cancel.check()?;
-            Ok(if self.filter.is_some() { self.matching(&merged)?.len() } else { merged.groups().count() })
+            Ok(if self.filter.is_some() || merged.deletes()?.is_some() {
+                self.matching(&merged)?.len()
+            } else {
+                merged.groups().count()
+            })
         };
         self.entity.scan.each(&self.range, false, count, |count| {
             total += count as u64;

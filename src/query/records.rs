@@ -89,12 +89,18 @@ pub struct Folded<'a> {
 impl<'a> Folded<'a> {
     pub fn new(entity: &'a Entity, merged: &'a Merged<'a>) -> Result<Self> {
         let (mut records, mut arranged, mut known) = (Vec::new(), Vec::new(), BTreeMap::new());
+        let deletes = merged.deletes()?;
         for group in merged.groups() {
-            let (any, start) = (group.clone().next().unwrap_or(Pick::NONE), arranged.len() as u32);
+            let (any, start) = (group.clone().next().unwrap_or(Pick::NONE), arranged.len());
+            let mut stands = deletes.as_ref().is_none_or(|is_delete| !is_delete(any));
             if group.len() > 1 {
                 merged.arrange(group, &mut known, &mut arranged)?;
+                deletes.iter().for_each(|is_delete| {
+                    fold::apply_deletes(&mut arranged, start, |(pick, _)| is_delete(*pick))
+                });
+                stands = arranged.len() > start;
             }
-            records.push((any, start..arranged.len() as u32));
+            records.extend(stands.then_some((any, start as u32..arranged.len() as u32)));
         }
         Ok(Self { entity, merged, records, arranged })
     }

@@ -37,13 +37,13 @@ impl View {
             marks.extend(found.into_iter().map(|(row, key)| (count + row, key)));
             count += rows;
             progress(if sorted.is_some() { 1.0 } else { done });
-            Ok(Flow::More)
+            Ok(if count < reading.limit { Flow::More } else { Flow::Enough })
         };
         match &sorted {
             Some(spill) => spill.each(&KeyRange::default(), true, work, take)?,
             None => reading.each(&KeyRange::default(), true, work, take)?,
         }
-        Ok(Self { count, marks, sorted })
+        Ok(Self { count: count.min(reading.limit), marks, sorted })
     }
 
     /// Up to `rows` records from position `start`. `reading` is the same query, opened afresh.

@@ -34,10 +34,13 @@ pub struct Sandbox {
 }
 
 /// What the registered functions can see of the row in hand.
+/// An [`Origin`] that owns its parts.
+type HeldOrigin = ([String; 3], u32, Vec<u64>, Option<std::sync::Arc<crate::data::messages::Carriers>>);
+
 #[derive(Default)]
 struct Shared {
     call: Call<'static>,
-    origin: Option<([String; 3], u32, Vec<u64>)>,
+    origin: Option<HeldOrigin>,
     /// Texts of this row that were put together around a null.
     partial: Vec<ImmutableString>,
     printed: Vec<String>,
@@ -92,8 +95,14 @@ impl Sandbox {
     }
 
     pub fn begin_batch(&self, origin: Option<Origin<'_>>) {
-        self.shared.borrow_mut().origin = origin
-            .map(|o| ([o.collection, o.first_name, o.path].map(String::from), o.delivery, o.rows.into()));
+        self.shared.borrow_mut().origin = origin.map(|o| {
+            (
+                [o.collection, o.first_name, o.path].map(String::from),
+                o.delivery,
+                o.rows.into(),
+                o.carriers.cloned(),
+            )
+        });
     }
 
     pub fn begin_row(&self, row: usize) {
@@ -160,13 +169,15 @@ impl Shared {
             held.push(arg);
         }
         let values: Vec<_> = held.iter().map(values::Held::value).collect();
-        let origin = self.origin.as_ref().map(|([collection, first_name, path], delivery, rows)| Origin {
-            collection,
-            first_name,
-            path,
-            delivery: *delivery,
-            rows,
-        });
+        let origin =
+            self.origin.as_ref().map(|([collection, first_name, path], delivery, rows, carriers)| Origin {
+                carriers: carriers.as_ref(),
+                collection,
+                first_name,
+                path,
+                delivery: *delivery,
+                rows,
+            });
         let mut call = std::mem::take(&mut self.call).about(origin);
         let result = function.apply(&values, &mut call).map(values::to_dynamic);
         self.call = call.about(None);

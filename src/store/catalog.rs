@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Snapshot, Transaction,
-    database::{Bytes, CATALOG, damaged, encode, get},
+    database::{Bytes, CATALOG, COUNTERS, damaged, encode, get},
     segment::FIRST_FIELD,
 };
 use crate::{
@@ -44,6 +44,14 @@ impl Catalog {
     pub fn collection_number(&self, name: &str) -> Result<u64> {
         self.pipeline.collection(name)?;
         self.collections.get(name).copied().ok_or_else(|| unnumbered(name))
+    }
+
+    /// What a collection was first called.
+    pub fn first_name<'a>(&'a self, name: &'a str) -> &'a str {
+        self.collections
+            .get(name)
+            .and_then(|number| self.first_names.get(number))
+            .map_or(name, String::as_str)
     }
 
     pub fn collection_name(&self, number: u64) -> Option<&str> {
@@ -90,12 +98,21 @@ fn read(table: &impl ReadableTable<(), Bytes>) -> Result<Catalog> {
 }
 
 impl Snapshot {
+    /// The catalog's revision, without the work of reading it.
+    pub fn revision(&self) -> Result<u64> {
+        Ok(self.0.open_table(COUNTERS)?.get("revision")?.map_or(0, |revision| revision.value()))
+    }
+
     pub fn catalog(&self) -> Result<Catalog> {
         read(&self.0.open_table(CATALOG)?)
     }
 }
 
 impl Transaction {
+    pub fn revision(&self) -> Result<u64> {
+        Ok(self.0.open_table(COUNTERS)?.get("revision")?.map_or(0, |revision| revision.value()))
+    }
+
     pub fn catalog(&self) -> Result<Catalog> {
         read(&self.0.open_table(CATALOG)?)
     }
@@ -106,6 +123,7 @@ impl Transaction {
             |why| Error::definition("the definitions cannot be written as a pipeline file").caused_by(why);
         file::parse(&file::print(&catalog.pipeline)).map_err(unreadable)?;
         self.0.open_table(CATALOG)?.insert((), encode(catalog).as_slice())?;
+        self.0.open_table(COUNTERS)?.insert("revision", catalog.revision)?;
         Ok(())
     }
 }

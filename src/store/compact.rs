@@ -25,12 +25,15 @@ const MERGED_AT_ONCE: usize = 64;
 /// Segments under this size cost more to open than to rewrite.
 const SMALL_BYTES: u64 = 512 << 10;
 const MOST_SMALL: usize = 16;
+const FEWEST_RECENT: usize = 8;
 const TRANSACTION_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compaction {
     /// Only what keeps reads quick.
     AsNeeded,
+    /// The newest segments of messages, once there are several of about one size, up to so many bytes.
+    Recent(u64),
     /// Down to one segment, as small as can be.
     Full,
 }
@@ -81,10 +84,30 @@ impl Snapshot {
     ///
     /// A load stands by itself while an undo or a reprocess could still withdraw it, since what
     /// it superseded would then count again.
-    fn fates(&self, loads: &BTreeSet<u64>, withdrawn: &BTreeMap<u64, u64>) -> Result<HashMap<u64, u64>> {
+    fn fates(
+        &self,
+        merged: &Info,
+        others: &BTreeMap<u64, Info>,
+        withdrawn: &BTreeMap<u64, u64>,
+    ) -> Result<HashMap<u64, u64>> {
+        // The first row after a delete matters too, and which that is cannot be told without the delete.
+        let mut undecidable = BTreeSet::new();
+        for other in others.values().filter(|other| other.has_deletes()) {
+            let is_apart =
+                other.span.zip(merged.span).is_some_and(|(one, other)| one.1 < other.0 || other.1 < one.0);
+            for &number in &other.loads {
+                undecidable.extend(
+                    self.load(number)?
+                        .filter(|load| !(load.is_stream && is_apart))
+                        .map(|load| load.collection),
+                );
+            }
+        }
         let (mut fates, mut collections) = (HashMap::new(), HashMap::new());
-        for &number in loads.iter().filter(|number| !withdrawn.contains_key(number)) {
-            let Some(load) = self.load(number)? else { continue };
+        for &number in merged.loads.iter().filter(|number| !withdrawn.contains_key(number)) {
+            let Some(load) = self.load(number)?.filter(|load| !undecidable.contains(&load.collection)) else {
+                continue;
+            };
             let (kept_from, has_rejects) = match collections.entry(load.collection) {
                 Entry::Occupied(known) => *known.get(),
                 Entry::Vacant(new) => *new.insert((
@@ -92,11 +115,10 @@ impl Snapshot {
                     !self.waiting(load.collection)?.is_empty(),
                 )),
             };
-            let is_current = self.is_current(number)?;
-            // A reject, once it is replayed, stands between its neighbours.
+            let stands_alone = load.run >= kept_from || (!load.is_stream && self.is_current(number)?);
+            // A reject, once it is replayed, stands between its neighbours. A stream cannot keep them all for that.
             fates.extend(
-                (!has_rejects)
-                    .then_some((number, if is_current || load.run >= kept_from { number } else { 0 })),
+                (!has_rejects || load.is_stream).then_some((number, if stands_alone { number } else { 0 })),
             );
         }
         Ok(fates)
@@ -105,10 +127,12 @@ impl Snapshot {
 
 /// The segments to merge next, if any.
 fn next_merge(segments: BTreeMap<u64, Info>, compaction: Compaction) -> Option<Vec<(u64, Info)>> {
-    let size = |info: &Info| info.bytes.iter().sum::<u64>();
     let mut segments: Vec<_> = segments.into_iter().collect();
-    segments.sort_by_key(|(_, info)| size(info));
-    let small = segments.partition_point(|(_, info)| size(info) < SMALL_BYTES);
+    if let (Compaction::Recent(most), true) = (compaction, segments.len() <= MOST_SEGMENTS) {
+        return recent(segments, most);
+    }
+    segments.sort_by_key(|(_, info)| info.size());
+    let small = segments.partition_point(|(_, info)| info.size() < SMALL_BYTES);
     let count = match segments.len() {
         all if all > MOST_SEGMENTS => MERGED_AT_ONCE,
         all if compaction == Compaction::Full => all,
@@ -117,6 +141,20 @@ fn next_merge(segments: BTreeMap<u64, Info>, compaction: Compaction) -> Option<V
     };
     segments.truncate(count);
     (count > 0).then_some(segments)
+}
+
+/// They follow each other in time, so no delete in another segment stands between their rows.
+fn recent(mut segments: Vec<(u64, Info)>, most_bytes: u64) -> Option<Vec<(u64, Info)>> {
+    segments.retain(|(_, info)| info.span.is_some());
+    segments.sort_by_key(|(_, info)| std::cmp::Reverse(info.span));
+    let mut bytes = 0;
+    let alike = segments.iter().take(MERGED_AT_ONCE).enumerate().take_while(|(newer, (_, info))| {
+        let is_alike = *newer < 2 || info.size() <= bytes.max(SMALL_BYTES / 8);
+        bytes += info.size();
+        is_alike && bytes <= most_bytes
+    });
+    segments.truncate(alike.count());
+    (segments.len() >= FEWEST_RECENT).then_some(segments)
 }
 
 impl Store {
@@ -139,9 +177,9 @@ impl Store {
     /// Returns how many segments there were, if it merged any.
     fn merge_once(&self, entity: u64, compaction: Compaction, cancel: &Cancel) -> Result<Option<usize>> {
         let snapshot = self.read()?;
-        let (segments, withdrawn) = (snapshot.live_segments(entity)?, snapshot.withdrawn(entity)?);
+        let (mut segments, withdrawn) = (snapshot.live_segments(entity)?, snapshot.withdrawn(entity)?);
         let before = segments.len();
-        let (Some(inputs), catalog) = (next_merge(segments, compaction), snapshot.catalog()?) else {
+        let (Some(inputs), catalog) = (next_merge(segments.clone(), compaction), snapshot.catalog()?) else {
             return Ok(None);
         };
         let Some((layout, most_rows)) = layout_of(&catalog, entity, &inputs) else { return Ok(None) };
@@ -152,7 +190,12 @@ impl Store {
         writer.info.loads =
             inputs.iter().flat_map(|(_, info)| info.loads.difference(&gone).copied()).collect();
 
-        let fates = snapshot.fates(&writer.info.loads, &withdrawn)?;
+        writer.info.span = inputs
+            .iter()
+            .filter_map(|(_, info)| info.span)
+            .reduce(|one, other| (one.0.min(other.0), one.1.max(other.1)));
+        inputs.iter().for_each(|(number, _)| _ = segments.remove(number));
+        let fates = snapshot.fates(&writer.info, &segments, &withdrawn)?;
         let numbers: Vec<u64> = inputs.iter().map(|(number, _)| *number).collect();
         let scan = snapshot.scan(inputs, gone, &layout)?;
         let effort = if compaction == Compaction::Full && before <= MOST_SEGMENTS {
@@ -216,6 +259,7 @@ fn survivors(merged: &Merged<'_>, layout: &Layout, fates: &HashMap<u64, u64>) ->
         columns[field][pick.source as usize]
             .is_some_and(|column| column.state(pick.row as usize).is_provided())
     };
+    let deletes = merged.deletes()?;
     let together = |a: &Located, b: &Located| {
         a.load.feed == b.load.feed && fates.get(&a.at.1).is_some_and(|fate| Some(fate) == fates.get(&b.at.1))
     };
@@ -228,7 +272,13 @@ fn survivors(merged: &Merged<'_>, layout: &Layout, fates: &HashMap<u64, u64>) ->
         arranged.clear();
         merged.arrange(group, &mut known, &mut arranged)?;
         for run in arranged.chunk_by(together) {
-            picks.extend(fold::needed(run, layout.len(), provides).into_iter().map(|at| run[at].at.0));
+            picks.extend(
+                fold::needed(run, layout.len(), provides, |(pick, _)| {
+                    deletes.as_ref().is_some_and(|is_delete| is_delete(*pick))
+                })
+                .into_iter()
+                .map(|at| run[at].at.0),
+            );
         }
     }
     Ok(picks)

@@ -20,7 +20,7 @@ const CACHE_BYTES: usize = 8 << 20;
 
 pub(super) type Bytes = &'static [u8];
 
-/// `format`, `clock`, and the last number given out of each kind.
+/// `format`, `clock`, `revision`, and the last number given out of each kind.
 pub(super) const COUNTERS: TableDefinition<&str, u64> = TableDefinition::new("counters");
 pub(super) const CATALOG: TableDefinition<(), Bytes> = TableDefinition::new("catalog");
 /// Revision → the pipeline file, for each revision that a run has used.
@@ -262,6 +262,12 @@ impl Transaction {
         let last = counters.get(kind)?.map_or(0, |last| last.value());
         counters.insert(kind, last + count)?;
         Ok(last + 1)
+    }
+
+    /// Has all later times come after this one.
+    pub fn pass_time(&self, time: i64) -> Result<()> {
+        let next = self.take_numbers("clock", 0)?;
+        self.take_numbers("clock", (time.unsigned_abs() + 1).saturating_sub(next)).map(drop)
     }
 
     /// The first of `count` microseconds that are later than any taken before, even if the

@@ -3,6 +3,7 @@
 //! A lease is a lock on a file, so it dies with its process.
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File, TryLockError},
     path::PathBuf,
     thread,
@@ -12,7 +13,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::Store;
-use crate::data::{Error, Kind, Result};
+use crate::data::{Error, Kind, Result, positions::Lag};
 
 /// The right to run one collection, to compact, or to send alerts.
 pub struct Lease {
@@ -20,7 +21,7 @@ pub struct Lease {
     lock: File,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
     /// 0 while it is still finding out what there is to do.
     pub run: u64,
@@ -31,6 +32,25 @@ pub struct Progress {
     /// The files that it has yet to start on, and those that it has started on and not published.
     pub awaiting: u64,
     pub computing: u64,
+    pub live: Option<Live>,
+}
+
+/// How a stream is doing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Live {
+    /// The rows of each of the last seconds, the newest last.
+    pub rates: Vec<u64>,
+    pub lag: BTreeMap<String, Lag>,
+    /// Why it is reconnecting, if it is.
+    pub trouble: Option<String>,
+    pub rejects: Vec<String>,
+}
+
+impl Live {
+    /// The rows of the last whole second.
+    pub fn rate(&self) -> u64 {
+        self.rates.last().copied().unwrap_or(0)
+    }
 }
 
 impl Progress {

@@ -17,7 +17,7 @@ use crate::{
 /// A collection's entries by path.
 pub type Ledger = HashMap<String, FileEntry>;
 
-/// One reading of one version of one file.
+/// One reading of one version of one file, or all that one run read of a stream.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Load {
     pub collection: u64,
@@ -29,6 +29,8 @@ pub struct Load {
     pub counts: Counts,
     /// The entities that its run could reach.
     pub entities: Vec<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_stream: bool,
 }
 
 impl Load {
@@ -85,7 +87,7 @@ impl Snapshot {
         let Some(load) = self.load(number)? else { return Ok(false) };
         let entry: Option<FileEntry> =
             get(&self.0.open_table(FILES)?, (load.collection, load.path.as_str()))?;
-        Ok(entry.and_then(|entry| entry.loaded).is_some_and(|loaded| loaded.load == number))
+        Ok(load.is_stream || entry.and_then(|entry| entry.loaded).is_some_and(|loaded| loaded.load == number))
     }
 
     pub fn files(&self, collection: u64) -> Result<Ledger> {

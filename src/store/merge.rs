@@ -16,7 +16,7 @@ use super::{
     codec::Cursor,
     database::{Bytes, LOADS, PAGES, damaged, get},
     listing::Pages,
-    segment::{Info, LOAD, Layout, ROW, Segment, Shelf, Sources, Stream, undecodable},
+    segment::{DELETED, Info, LOAD, Layout, ROW, Segment, Shelf, Sources, Stream, TIME, undecodable},
 };
 use crate::{
     data::{Column, Error, Pick, Result, Sorted, Texts, Type, convert, sort_texts},
@@ -50,7 +50,7 @@ impl KeyRange {
 pub struct Scan {
     shelf: Arc<dyn Shelf>,
     segments: Vec<Arc<Segment>>,
-    /// The load and the row come first.
+    /// The load, the row, the time and whether it is a delete come first.
     layout: Layout,
     hidden: BTreeSet<u64>,
     /// For each segment, whether it has hidden loads, and where it has each wanted column.
@@ -94,7 +94,7 @@ impl Snapshot {
 }
 
 impl Scan {
-    const ORIGIN_COLUMNS: usize = 2;
+    const ORIGIN_COLUMNS: usize = 4;
 
     pub fn new(
         shelf: Arc<dyn Shelf>,
@@ -102,7 +102,9 @@ impl Scan {
         hidden: BTreeSet<u64>,
         wanted: &[(u64, Type)],
     ) -> Self {
-        let layout = [&[(LOAD, Type::Int), (ROW, Type::Int)], wanted].concat();
+        let layout =
+            [&[(LOAD, Type::Int), (ROW, Type::Int), (TIME, Type::Int), (DELETED, Type::Boolean)], wanted]
+                .concat();
         let plan = |segment: &Arc<Segment>| {
             let stored: HashMap<u64, usize> =
                 segment.info.layout.iter().map(|(number, _)| *number).zip(0..).collect();
@@ -259,6 +261,14 @@ impl Merged<'_> {
         Ok(Sources { ids: self.ids()?, columns: wanted.map(|at| self.column(at)).collect::<Result<_>>()? })
     }
 
+    /// Says which contributions are deletes. None if none can be.
+    pub fn deletes(&self) -> Result<Option<impl Fn(Pick) -> bool>> {
+        let columns = self.sources_of(3)?;
+        Ok(columns.iter().any(Option::is_some).then_some(move |pick: Pick| {
+            columns[pick.source as usize].is_some_and(|column| column.state(pick.row as usize).has_value())
+        }))
+    }
+
     /// Appends one id's contributions, arranged for folding. `known` remembers the loads.
     pub fn arrange(
         &self,
@@ -279,6 +289,15 @@ impl Merged<'_> {
                 Some(standing) => *standing,
                 None => *known.entry(number).or_insert(self.scan.load(number)?.standing()),
             };
+            let times = self
+                .scan
+                .column(&self.blocks[pick.source as usize], 2)?
+                .filter(|times| times.state(pick.row as usize).has_value());
+            let load = times.map(|times| times.words()[pick.row as usize]).map_or(load, |time| Standing {
+                place: time,
+                time,
+                ..load
+            });
             into.push(Contribution { load, row: word(1)?, at: (pick, number) });
         }
         fold::arrange(&mut into[start..]);

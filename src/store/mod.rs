@@ -17,7 +17,7 @@ mod state;
 pub use catalog::{Catalog, EntityNumbers};
 pub use compact::Compaction;
 pub use database::{Snapshot, Store, Transaction};
-pub use lease::{Lease, Progress};
+pub use lease::{Lease, Live, Progress};
 pub use ledger::{Archival, Failure, FileEntry, Ledger, Load, Loaded};
 pub use listing::SegmentWriter;
 pub use merge::{KeyRange, Located, Merged, Scan};

@@ -47,6 +47,10 @@ pub struct Run {
     pub name: String,
     pub state: RunState,
     pub scheduled: bool,
+    pub is_stream: bool,
+    /// Whether it is a stream's, and ended only so that the next can begin.
+    #[serde(skip)]
+    pub is_cut: bool,
     pub started: i64,
     pub finished: Option<i64>,
     /// The rows of the files that were published.
@@ -75,6 +79,10 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn wrote(&self) -> bool {
+        self.files > 0 || self.counts.read > 0
+    }
+
     pub fn conclude(&mut self, outcome: Result<()>) {
         self.finished = Some(time::now());
         (self.state, self.error) = match outcome {
@@ -193,7 +201,7 @@ impl Transaction {
 
     pub fn put_run(&self, run: &Run) -> Result<()> {
         self.0.open_table(RUNS)?.insert(run.number, encode(run).as_slice())?;
-        self.0.open_table(COLLECTION_RUNS)?.insert((run.collection, run.number), run.files > 0)?;
+        self.0.open_table(COLLECTION_RUNS)?.insert((run.collection, run.number), run.wrote())?;
         Ok(())
     }
 

@@ -25,6 +25,13 @@ pub const LINE_OFFSET: u64 = 3;
 pub const ROUTE: u64 = 4;
 pub const CREATED: u64 = 5;
 pub const UPDATED: u64 = 6;
+/// Present only where the contribution is a delete.
+pub const DELETED: u64 = 7;
+/// When a message was received. It stands in for its load's place and time.
+pub const TIME: u64 = 8;
+pub const PARTITION: u64 = 9;
+/// A Kinesis message's sequence number. A Kafka message has its offset as its line.
+pub const SEQUENCE: u64 = 10;
 pub const FIRST_FIELD: u64 = 32;
 
 /// A read holds about one block of each segment in memory.
@@ -52,8 +59,21 @@ pub struct Info {
     /// The length of each stream.
     pub bytes: [u64; 3],
     pub loads: BTreeSet<u64>,
+    /// The first and the last time at which its messages were received, if it has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub span: Option<(i64, i64)>,
     #[serde(with = "stored_layout")]
     pub layout: Layout,
+}
+
+impl Info {
+    pub fn size(&self) -> u64 {
+        self.bytes.iter().sum()
+    }
+
+    pub fn has_deletes(&self) -> bool {
+        self.layout.iter().any(|(number, _)| *number == DELETED)
+    }
 }
 
 /// Rows to be written: their ids, and a column or nothing for each entry of a [`Layout`].

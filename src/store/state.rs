@@ -8,7 +8,7 @@ use super::{
     Snapshot, Transaction,
     database::{STATES, encode, get},
 };
-use crate::data::{Counts, Result};
+use crate::data::{Counts, Result, positions::Positions};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,10 +26,16 @@ pub struct CollectionState {
     /// The fields that the latest files had no column for, and those that are accepted to be missing.
     pub missing: BTreeSet<String>,
     pub optional: BTreeSet<String>,
-    /// What each webhook was last told needs attention.
-    pub alerted: BTreeMap<String, BTreeSet<Concern>>,
+    /// What each webhook was last told needs attention, with how bad each was then.
+    pub alerted: BTreeMap<String, BTreeMap<Concern, u64>>,
+    /// How many times rejects have come after a run with none, and the last run that had any.
+    pub reject_spells: (u64, Option<u64>),
     /// Of all its runs.
     pub totals: Counts,
+    /// By the name of the stream, so that reading another for a while loses nothing.
+    pub positions: BTreeMap<String, Positions>,
+    /// Why its stream has stopped, and waits for a person.
+    pub stopped: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,6 +49,7 @@ pub enum Switch {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Concern {
+    Stopped,
     Failure,
     Late,
     Rejects,
@@ -64,14 +71,25 @@ pub struct Synced {
 }
 
 impl Concern {
-    pub const ALL: [Self; 4] = [Self::Failure, Self::Late, Self::Rejects, Self::Drift];
+    pub const ALL: [Self; 5] = [Self::Stopped, Self::Failure, Self::Late, Self::Rejects, Self::Drift];
 
     pub fn word(self) -> &'static str {
-        ["failed", "late", "rejects", "drift"][self as usize]
+        ["stopped", "failed", "late", "rejects", "drift"][self as usize]
     }
 }
 
 impl CollectionState {
+    pub fn note_rows(&mut self, run: u64, counts: Counts) {
+        self.totals += counts;
+        match (counts.rejected, self.reject_spells) {
+            (1.., (spells, last)) => self.reject_spells = (spells + u64::from(last.is_none()), Some(run)),
+            (0, (spells, last)) if counts.read > 0 && last != Some(run) => {
+                self.reject_spells = (spells, None)
+            }
+            _ => {}
+        }
+    }
+
     pub fn sync_failed(&mut self, time: i64, error: String) {
         self.synced = Some(Synced { time, error: Some(error), ..self.synced.take().unwrap_or_default() });
     }

@@ -22,6 +22,8 @@ use crate::{
 
 /// Changes come in bursts, which one look should cover.
 const SETTLE: Duration = Duration::from_millis(40);
+/// A stream never ends, and each look at it has its entities counted again.
+const WHILE_STREAMING: Duration = Duration::from_millis(500);
 /// The canvas reads a touched file of up to this size, to tell whether it is new.
 const COMPARE_BYTES: u64 = 16 << 20;
 
@@ -139,10 +141,20 @@ impl Context {
                 Err(error) => context.say(Tone::Bad, error),
             }
             // A run whose process dies changes no file, so only looking can tell.
-            let running =
-                context.monitor.overview.collections.values().any(|status| status.running.is_some());
-            if std::mem::take(&mut context.monitor.look_again) || running || newly_watched {
-                context.look(if running { 2 * SETTLE } else { SETTLE });
+            let running: Vec<_> = context
+                .monitor
+                .overview
+                .collections
+                .values()
+                .filter(|status| status.running.is_some())
+                .map(|status| status.is_stream)
+                .collect();
+            if std::mem::take(&mut context.monitor.look_again) || !running.is_empty() || newly_watched {
+                context.look(match running.as_slice() {
+                    [] => SETTLE,
+                    _ if running.contains(&false) => 2 * SETTLE,
+                    _ => WHILE_STREAMING,
+                });
             }
         });
     }

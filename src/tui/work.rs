@@ -30,13 +30,13 @@ impl Drop for Serving {
 
 pub fn can_start(collection: &str, context: &Context) -> Result<(), &'static str> {
     let status = context.status_of(collection);
-    require(status.schedule.is_some(), "it has no schedule; Edit properties sets one")
-        .and(require(!Host::Studio.serves(&status), "it has been started"))
+    require(status.has_switch(), "it has no schedule; Edit properties sets one")
+        .and(require(!Host::Studio.serves(&status) || status.state.stopped.is_some(), "it has been started"))
 }
 
 pub fn can_pause(collection: &str, context: &Context) -> Result<(), &'static str> {
     let status = context.status_of(collection);
-    require(status.schedule.is_some(), "it has no schedule").and(require(!status.is_paused(), "it is paused"))
+    require(status.has_switch(), "it has no schedule").and(require(!status.is_paused(), "it is paused"))
 }
 
 fn verdict(run: &Run) -> (Tone, String) {
@@ -70,7 +70,8 @@ impl Context {
             (Arc::new(Scheduler::new(Host::Studio)), self.workspace.clone(), self.messages.clone());
         let tell = move |news| {
             let (tone, words) = match news {
-                News::Ran(run) if run.number == 0 => return,
+                // A stream's run ends well only by being paused or cut, which needs no word.
+                News::Ran(run) if run.number == 0 || (run.is_stream && run.error.is_none()) => return,
                 News::Ran(run) => verdict(&run),
                 News::Trouble(error) => (Tone::Bad, error.to_string()),
             };
@@ -86,13 +87,16 @@ impl Context {
     pub fn switch(&mut self, name: String, switch: Switch) {
         self.spawn(
             move |workspace| (workspace.switch(&name, switch), name),
-            |(status, name), context| {
-                match status.map(|status| status.next_run) {
-                    Ok(Some(next)) => context.say(
+            move |(status, name), context| {
+                match status.map(|status| (status.is_stream, switch, status.next_run)) {
+                    Ok((true, Switch::Started, _)) => context
+                        .say(Tone::Good, format!("Started {name}. It processes messages as they arrive.")),
+                    Ok((true, Switch::Paused, _)) => context.say(Tone::Good, "Pipeline paused successfully"),
+                    Ok((.., Some(next))) => context.say(
                         Tone::Good,
                         format!("Started {name}. It is next due at {}.", clock(next, TO_THE_SECOND)),
                     ),
-                    Ok(None) => context.say(Tone::Good, format!("Paused {name}")),
+                    Ok(_) => context.say(Tone::Good, format!("Paused {name}")),
                     Err(error) => context.say(Tone::Bad, error),
                 }
                 context.refresh();
@@ -141,6 +145,9 @@ impl Context {
     }
 
     pub fn start_run(&mut self, collection: &str, request: Request) {
+        if self.status_of(collection).is_stream {
+            return self.switch(collection.into(), Switch::Started);
+        }
         let (cancel, name, key) = (Cancel::default(), collection.to_owned(), collection.to_owned());
         self.monitor.own_runs.insert(collection.into(), cancel.clone());
         self.say(Tone::Good, format!("Started {collection}"));
@@ -167,6 +174,9 @@ impl Context {
     }
 
     pub fn cancel_run(&mut self, collection: &str) {
+        if self.status_of(collection).is_stream {
+            return self.switch(collection.into(), Switch::Paused);
+        }
         self.say(Tone::Warning, format!("Cancelling {collection}…"));
         let name = collection.to_owned();
         match self.monitor.own_runs.get(collection) {

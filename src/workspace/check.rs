@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use crate::{
-    connector::Connector,
+    connector::{self, Connector},
     data::{Error, Field, Result},
     engine::{self, Plan, Stage},
-    model::{Collection, Definition, Pipeline, Role, Schema, Transform, names},
+    model::{Collection, Definition, Pipeline, Role, Schema, Setting, Transform, names},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -34,9 +34,16 @@ pub fn check(pipeline: &Pipeline) -> Report {
     for (node, definition) in pipeline.nodes().filter_map(|node| Some((node.clone(), pipeline.get(&node)?))) {
         let checked = names::check_node(&node.name).and_then(|()| match &definition {
             Definition::System(system) => Connector::of(&system.kind).and_then(|connector| {
+                connector
+                    .has_streams()
+                    .then(|| {
+                        names::check_broker(&node.name)
+                            .and(names::check_description(system.description.as_deref().unwrap_or_default()))
+                    })
+                    .transpose()?;
                 system.settings.check(&connector.settings(), &["kind", "description", "was"])
             }),
-            Definition::Collection(collection) => check_collection(pipeline, collection),
+            Definition::Collection(collection) => check_collection(pipeline, &node.name, collection),
             Definition::Schema(schema) => check_schema(schema),
             Definition::Transform(transform) => check_transform(pipeline, &node.name, transform),
         });
@@ -53,6 +60,7 @@ pub fn check(pipeline: &Pipeline) -> Report {
                 twin.map(|twin| format!("`{twin}` and `{name}` both send each row of `{from}` to `{to}`")),
             );
         }
+        report.warnings.extend(starved(pipeline));
         report.unfinished.extend(
             pipeline
                 .collections
@@ -64,16 +72,61 @@ pub fn check(pipeline: &Pipeline) -> Report {
     report
 }
 
+/// Where one collection archives files that another reads, the other may never see them.
+fn starved(pipeline: &Pipeline) -> Vec<String> {
+    let path = |each: &Collection| {
+        format!(
+            "{}/",
+            connector::clean(each.settings.get(engine::PATH.key).unwrap_or_default()).unwrap_or_default()
+        )
+    };
+    let shares = |one: &Collection, other: &Collection| {
+        let (patterns, [one_path, other_path]) =
+            ([one, other].map(|each| each.settings.get(engine::PATTERN.key)), [one, other].map(path));
+        one.system == other.system
+            && (patterns.contains(&None) || patterns[0] == patterns[1])
+            && (one_path.starts_with(&other_path) || other_path.starts_with(&one_path) || one_path == "/")
+    };
+    let archivers = pipeline.collections.iter().filter(|(_, each)| each.settings.get("archive").is_some());
+    let pairs =
+        archivers.flat_map(|archiver| pipeline.collections.iter().map(move |other| (archiver, other)));
+    pairs
+        .filter(|((name, one), (other_name, other))| name != other_name && shares(one, other))
+        .map(|((name, _), (other, _))| {
+            format!("`{name}` archives files that `{other}` reads too, and may take them away before it has")
+        })
+        .collect()
+}
+
 fn schema<'a>(pipeline: &'a Pipeline, name: &str) -> Result<&'a Schema, String> {
     pipeline.schema(name).map_err(|error| error.message)
 }
 
-fn check_collection(pipeline: &Pipeline, collection: &Collection) -> Result<(), String> {
-    collection.settings.check(&engine::collection_settings(), &["system", "source", "description", "was"])?;
-    engine::check_settings(&collection.settings)?;
+fn check_collection(pipeline: &Pipeline, name: &str, collection: &Collection) -> Result<(), String> {
     let kind = &pipeline.system(&collection.system).map_err(|error| error.message)?.kind;
-    if Connector::of(kind).is_ok_and(Connector::takes_alerts) {
-        return Err(format!("system `{}` is a {kind}, which holds no data", collection.system));
+    let beside = ["system", "source", "description", "was"];
+    match Connector::of(kind) {
+        Ok(connector) if connector.takes_alerts() => {
+            return Err(format!("system `{}` is a {kind}, which holds no data", collection.system));
+        }
+        Ok(connector) if connector.has_streams() => {
+            // Any of the system's settings can be given again, for this collection alone.
+            let own = connector.settings().into_iter().map(|setting| Setting {
+                required: false,
+                only_with: None,
+                ..setting
+            });
+            collection.settings.check(
+                &engine::stream::tap::settings().into_iter().chain(own).collect::<Vec<_>>(),
+                &beside,
+            )?;
+            names::check_stream(name)?;
+        }
+        Ok(_) => collection
+            .settings
+            .check(&engine::collection_settings(), &beside)
+            .and_then(|()| engine::check_settings(&collection.settings))?,
+        Err(_) => {}
     }
     let Some(name) = &collection.source else { return Ok(()) };
     match schema(pipeline, name)?.role {

@@ -52,18 +52,19 @@ impl Workspace {
             (Applied { catalog: catalog.clone(), ..Applied::default() }, Vec::new());
         if !state.unknown.is_empty() {
             self.check_unlocked()?;
-            let inlet = self.inlet(&catalog, collection)?;
+            let known = &catalog.pipeline.schema(&source)?.fields;
+            let inlet = (!catalog.pipeline.collection(collection)?.is_stream())
+                .then(|| self.inlet(&catalog, collection))
+                .transpose()?;
             let paths: BTreeSet<_> = state.unknown.values().collect();
-            let mut files: Vec<File> = paths
+            let files: Vec<File> = paths
                 .into_iter()
-                .filter_map(|path| inlet.system.entry(path).ok()?.and_then(Entry::file))
+                .filter_map(|path| inlet.as_ref()?.system.entry(path).ok()?.and_then(Entry::file))
                 .collect();
-            if files.is_empty() {
-                files.extend(inlet.files_or_archived()?.into_iter().rev().take(10));
-            }
-            let found =
-                engine::infer(&inlet, &files, &catalog.pipeline.schema(&source)?.fields, usize::MAX, cancel)?
-                    .fields;
+            let found = match inlet.filter(|_| !files.is_empty()) {
+                Some(inlet) => engine::infer(&inlet, &files, known, usize::MAX, cancel)?.fields,
+                None => self.infer(&catalog, collection, known, 16, cancel)?.0.fields,
+            };
             applied = self.change(Caution { force: false, dry_run }, |pipeline| {
                 let fields = &mut pipeline
                     .schemas
@@ -85,7 +86,16 @@ impl Workspace {
             self.store.write(|transaction| {
                 transaction.change_state(number, |stored| {
                     stored.unknown.retain(|column, _| !state.unknown.contains_key(column));
-                    stored.optional.extend(state.missing);
+                    // The files from before a column came don't have it.
+                    let before = |name: &str| {
+                        catalog.pipeline.schemas[&source].fields.iter().any(|field| field.name == name)
+                    };
+                    let added = applied.catalog.pipeline.schemas[&source]
+                        .fields
+                        .iter()
+                        .map(|field| field.name.clone())
+                        .filter(|name| !before(name));
+                    stored.optional.extend(state.missing.into_iter().chain(added));
                 })
             })?;
         }

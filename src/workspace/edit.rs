@@ -9,7 +9,7 @@ use super::{Applied, Caution, Workspace, change::node_origins, renames::follow_f
 use crate::{
     connector::Connector,
     data::{Error, Kind, Result},
-    model::{Definition, Node, Pipeline, Settings, file, names},
+    model::{Definition, Node, Pipeline, Settings, System, file, names},
 };
 
 /// One definition, as a dialog leaves it.
@@ -21,13 +21,22 @@ pub struct Save {
     pub definition: Definition,
     /// A collection that takes it as its source.
     pub source_of: Option<String>,
+    /// A new system, which is saved together with this, its first collection.
+    pub with_system: Option<(String, System)>,
     /// Save even if someone else has changed it meanwhile.
     pub overwrite: bool,
 }
 
 impl Save {
     pub fn new(name: impl Into<String>, definition: Definition) -> Self {
-        Self { original: None, name: name.into(), definition, source_of: None, overwrite: false }
+        Self {
+            original: None,
+            name: name.into(),
+            definition,
+            source_of: None,
+            with_system: None,
+            overwrite: false,
+        }
     }
 
     /// A change to the definition that `name` has in `pipeline`.
@@ -124,10 +133,8 @@ impl Workspace {
             Error::definition(format!("{} is not a valid pipeline file", path.display())).caused_by(why)
         })?;
         let folder = path.parent().unwrap_or(path);
-        for system in given.systems.values_mut() {
-            relocate(&system.kind, &mut system.settings, |path| {
-                Ok(within(&self.folder, &locate(folder, path)?))
-            })?;
+        for (_, kind, settings) in given.connections_mut() {
+            relocate(&kind, settings, |path| Ok(within(&self.folder, &locate(folder, path)?)))?;
         }
         Ok(given)
     }
@@ -136,8 +143,8 @@ impl Workspace {
     /// `path` they are absolute, which is right anywhere.
     pub fn dump(&self, path: Option<&Path>) -> Result<String> {
         let (mut pipeline, path) = (self.catalog()?.pipeline, path.map(absolute).transpose()?);
-        for system in pipeline.systems.values_mut() {
-            relocate(&system.kind, &mut system.settings, |stored| {
+        for (_, kind, settings) in pipeline.connections_mut() {
+            relocate(&kind, settings, |stored| {
                 let whole = locate(&self.folder, stored)?;
                 Ok(path
                     .as_deref()
@@ -151,12 +158,7 @@ impl Workspace {
 
     pub fn save(&self, save: &Save, caution: Caution) -> Result<Applied> {
         self.check_unlocked()?;
-        let mut given = save.definition.clone();
-        if let Definition::System(system) = &mut given {
-            relocate(&system.kind, &mut system.settings, |path| {
-                Ok(within(&self.folder, &locate(&self.folder, path)?))
-            })?;
-        }
+        let given = &save.definition;
         self.change(caution, |pipeline| {
             let (mut definition, node) = (given.clone(), given.kind().named(&save.name));
             let original =
@@ -189,9 +191,17 @@ impl Workspace {
             {
                 collection.source = Some(node.name);
             }
+            if let Some((name, system)) = &save.with_system
+                && pipeline.systems.insert(name.clone(), system.clone()).is_some()
+            {
+                return Err(Error::definition(format!("system `{name}` already exists")));
+            }
+            for (_, kind, settings) in pipeline.connections_mut() {
+                relocate(&kind, settings, |path| Ok(within(&self.folder, &locate(&self.folder, path)?)))?;
+            }
             Ok(warnings)
         })
-        .map_err(|error| match (&given, &error.hint) {
+        .map_err(|error| match (given, &error.hint) {
             (Definition::Schema(_), None) if error.to_string().contains("transform `") => error
                 .within("a transform would no longer fit")
                 .hint("first change that mapping, or the field at its other end"),

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use indicatif::HumanDuration;
 
-use super::{Workspace, from_environment};
+use super::{Workspace, alerts, from_environment};
 use crate::{
-    data::{Field, Result, time, words},
+    data::{Error, Field, Result, time, words},
+    engine::Plan,
     model::{
         Pipeline,
         schedule::{self, EXPECT_EVERY, Schedule},
     },
-    store::{Catalog, CollectionState, Concern, Progress, Run, RunState, Snapshot, Switch},
+    store::{Catalog, CollectionState, Concern, Live, Progress, Run, RunState, Snapshot, Switch},
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,6 +24,7 @@ pub struct CollectionStatus {
     /// Those of its files as they are now, and not of earlier versions.
     pub rejects: u64,
     pub state: CollectionState,
+    pub is_stream: bool,
     /// Its schedule as it was written, if it has one.
     pub schedule: Option<String>,
     /// When its schedule is next due, unless it is paused. A time in the past was missed.
@@ -31,6 +33,8 @@ pub struct CollectionStatus {
     pub deadline: Option<i64>,
     /// What needs attention. The words for each hold no values from rows, since alerts carry them away.
     pub concerns: BTreeMap<Concern, String>,
+    /// The webhooks that have yet to take an alert.
+    pub unalerted: Vec<String>,
 }
 
 impl CollectionStatus {
@@ -41,16 +45,37 @@ impl CollectionStatus {
     /// The most pressing thing, in a word.
     pub fn word(&self) -> &'static str {
         match self.concerns.keys().next() {
+            _ if self.live().is_some_and(|live| live.trouble.is_some()) => "reconnecting",
             _ if self.running.is_some() => "running",
             Some(concern) => concern.word(),
+            None if self.is_stream => "inactive",
+            None if self.is_overdue() => "overdue",
             None if self.is_paused() && self.schedule.is_some() => "paused",
             None if self.state.synced.as_ref().is_some_and(|synced| synced.awaiting > 0) => "waiting",
             None if self.last_run.is_none() && self.state.synced.is_none() => "new",
+            None if self.state.arrived.is_none() => "empty",
             None => "ok",
         }
     }
 
+    pub fn live(&self) -> Option<&Live> {
+        self.running.as_ref()?.live.as_ref()
+    }
+
+    /// Whether its schedule was being served, and nothing has taken its last time.
+    pub fn is_overdue(&self) -> bool {
+        self.running.is_none() && self.next_run.is_some_and(|due| due < time::now() - 60 * time::SECOND)
+    }
+
+    /// Whether it can be started and paused.
+    pub fn has_switch(&self) -> bool {
+        self.is_stream || self.schedule.is_some()
+    }
+
     pub fn mode(&self) -> String {
+        if self.is_stream && (self.running.is_some() || self.state.switch == Some(Switch::Started)) {
+            return "On Arrival".into();
+        }
         self.schedule.as_ref().map_or("Manual".into(), |text| {
             format!("{text}{}", if self.is_paused() { " (paused)" } else { "" })
         })
@@ -82,10 +107,12 @@ fn settle_drift(state: &mut CollectionState, pipeline: &Pipeline, collection: &s
 fn failure(status: &CollectionStatus) -> Option<String> {
     let (synced, run) = (status.state.synced.as_ref(), status.last_run.as_ref());
     let files = synced.filter(|synced| synced.failed > 0).map(|synced| {
-        let example = synced
-            .first_failed
-            .as_ref()
-            .map(|path| format!(": `{path}`{}", if synced.failed > 1 { " and more" } else { "" }));
+        let example = synced.first_failed.as_ref().map(|path| {
+            format!(
+                ": `{path}`{}",
+                if synced.failed > 1 { format!(" and {} more", synced.failed - 1) } else { String::new() }
+            )
+        });
         format!("{} could not be loaded{}", words::count(synced.failed, "file"), example.unwrap_or_default())
     });
     let interrupted = run
@@ -123,6 +150,7 @@ impl Workspace {
             last_run: self.settled(snapshot.last_run(number, false)?.into_iter().collect())?.pop(),
             last_load: snapshot.last_run(number, true)?,
             state: snapshot.state(number)?,
+            is_stream: catalog.pipeline.collection(name)?.is_stream(),
             ..CollectionStatus::default()
         };
         for (load, count) in snapshot.waiting(number)? {
@@ -159,7 +187,11 @@ impl Workspace {
             )
         };
         let concerns = [
-            (Concern::Failure, timing.err().or_else(|| failure(&status))),
+            (Concern::Stopped, status.state.stopped.clone()),
+            (
+                Concern::Failure,
+                timing.err().or_else(|| failure(&status)).filter(|_| status.state.stopped.is_none()),
+            ),
             (Concern::Late, status.deadline.filter(|deadline| *deadline <= now).map(|_| lateness())),
             (
                 Concern::Rejects,
@@ -170,19 +202,30 @@ impl Workspace {
         ];
         status.concerns =
             concerns.into_iter().filter_map(|(concern, words)| Some((concern, words?))).collect();
+        status.unalerted =
+            alerts::uninformed(catalog, &status).into_iter().map(|(name, _)| name.clone()).collect();
         Ok(status)
     }
 
-    /// Starts or pauses a collection's schedule.
+    /// Starts or pauses a schedule or a stream. A stream first stores what it has in hand.
     pub fn switch(&self, collection: &str, switch: Switch) -> Result<CollectionStatus> {
         let catalog = self.catalog()?;
-        if catalog.pipeline.collection(collection)?.settings.get(schedule::SCHEDULE.key).is_none() {
-            return Err(crate::data::Error::definition(format!("collection `{collection}` has no schedule"))
+        let (number, definition) =
+            (catalog.collection_number(collection)?, catalog.pipeline.collection(collection)?);
+        if !definition.is_stream() && definition.settings.get(schedule::SCHEDULE.key).is_none() {
+            return Err(Error::definition(format!("collection `{collection}` has no schedule"))
                 .hint("give it a `schedule`, or run it by hand"));
         }
-        let number = catalog.collection_number(collection)?;
-        self.store
-            .write(|transaction| transaction.change_state(number, |state| state.switch = Some(switch)))?;
+        (switch == Switch::Started).then(|| Plan::compile(&catalog.pipeline, collection)).transpose()?;
+        self.store.write(|transaction| {
+            transaction.change_state(number, |state| {
+                state.switch = Some(switch);
+                state.stopped.take_if(|_| switch == Switch::Started);
+            })
+        })?;
+        if definition.is_stream() && switch == Switch::Paused {
+            self.store.ask_to_stop(number)?;
+        }
         self.status(&catalog, collection)
     }
 }

@@ -84,8 +84,9 @@ impl Workspace {
         applied.warnings.extend(guessed_sheet.map(|(_, name)| {
             format!("of the workbook's sheets only `{name}` is read; --sheet picks another")
         }));
+        let is_xml = inferred.detected.contains(&("format", "xml".into()));
         let guessed_records = inferred.detected.iter().find(|(key, path)| {
-            *key == "record-path" && path.contains('.') && import.settings.get(key).is_none()
+            *key == "record-path" && (path.contains('.') || is_xml) && import.settings.get(key).is_none()
         });
         applied.warnings.extend(
             guessed_records

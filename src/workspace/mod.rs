@@ -12,9 +12,11 @@ mod health;
 mod history;
 mod import;
 mod renames;
+mod samples;
 mod scheduler;
 mod secrets;
 mod status;
+mod streams;
 
 use std::{
     path::{Path, PathBuf},
@@ -30,11 +32,12 @@ pub use history::{Activity, FileOutcome};
 pub use import::Import;
 pub use scheduler::{Host, News, Scheduler};
 pub use status::{CollectionFiles, Overview, WaitingReject};
+pub use streams::PartitionStatus;
 
 use crate::{
     connector::{Access, Connector, FileSystem, webhook},
     data::{Error, Kind, Result, time, words},
-    engine::{self, Inlet, Request, Sample},
+    engine::{self, Inlet, Request},
     model::{Collection, Pipeline, Settings, System},
     parallel::Cancel,
     query::{Query, Reading},
@@ -129,6 +132,9 @@ impl Workspace {
                     .and_then(|_| files.browse(""))
                     .map(|entries| format!("its root holds {}", words::count(entries.len(), "item")))
             }
+            Access::Streams(open) => open(&settings)?
+                .streams()
+                .map(|streams| format!("it has {}", words::count(streams.len(), "stream"))),
             Access::Alerts => webhook::send(
                 &settings,
                 "braid: this is a test, and nothing needs attention",
@@ -139,13 +145,7 @@ impl Workspace {
     }
 
     pub fn inlet(&self, catalog: &Catalog, name: &str) -> Result<Inlet> {
-        let first_name = catalog.collections.get(name).and_then(|number| catalog.first_names.get(number));
-        self.inlet_of(
-            &catalog.pipeline,
-            name,
-            first_name.map_or(name, String::as_str),
-            catalog.pipeline.collection(name)?,
-        )
+        self.inlet_of(&catalog.pipeline, name, catalog.first_name(name), catalog.pipeline.collection(name)?)
     }
 
     fn inlet_of(
@@ -173,9 +173,12 @@ impl Workspace {
     ) -> Result<Run> {
         let catalog = self.catalog()?;
         let number = catalog.collection_number(collection)?;
-        let mut outcome = self
-            .inlet(&catalog, collection)
-            .and_then(|inlet| engine::run(&self.store, &catalog, &inlet, request, cancel, show));
+        let mut outcome = match catalog.pipeline.collection(collection)?.is_stream() {
+            true => self.follow(&catalog, collection, request, cancel, show),
+            false => self
+                .inlet(&catalog, collection)
+                .and_then(|inlet| engine::run(&self.store, &catalog, &inlet, request, cancel, show)),
+        };
         if request.dry_run {
             return outcome;
         }
@@ -207,45 +210,6 @@ impl Workspace {
     /// How many records an entity has. Many can be counted with one reading of the definitions.
     pub fn count(&self, catalog: &Catalog, entity: &str, cancel: &Cancel) -> Result<u64> {
         Reading::open(&self.store.read()?, catalog, entity, &Query::default())?.count(cancel)
-    }
-
-    /// A collection's first rows, after the transforms of `route`. With no source yet, they are
-    /// read by fields that are inferred on the spot.
-    pub fn sample(
-        &self,
-        catalog: &Catalog,
-        collection: &str,
-        route: &[String],
-        cancel: &Cancel,
-    ) -> Result<Sample> {
-        let (inlet, pipeline) = (self.inlet(catalog, collection)?, &catalog.pipeline);
-        let files = inlet.files_or_archived()?.into_iter().rev().take(10).collect::<Vec<_>>();
-        let sample = match &pipeline.collection(collection)?.source {
-            Some(source) => Sample::of_source(&inlet, &files, source, &pipeline.schema(source)?.fields),
-            None => Sample::of_source(
-                &inlet,
-                &files,
-                collection,
-                &engine::infer(&inlet, &files, &[], 1, cancel)?.fields,
-            ),
-        };
-        sample?.along(pipeline, route, cancel)
-    }
-
-    /// A collection's first rows with the columns that they have, whatever its source says.
-    pub fn sample_as_found(&self, pipeline: &Pipeline, name: &str, cancel: &Cancel) -> Result<Sample> {
-        let collection = pipeline.collection(name)?;
-        let inlet = self.inlet_of(pipeline, name, name, collection)?;
-        let newest =
-            inlet.files_or_archived()?.pop().ok_or_else(|| Error::input("there is no file to preview"))?;
-        let known = collection
-            .source
-            .as_ref()
-            .and_then(|source| pipeline.schemas.get(source))
-            .map_or(&[][..], |source| &source.fields);
-        let newest = [newest];
-        let found = engine::infer(&inlet, &newest, known, 1, cancel)?;
-        Sample::of_source(&inlet, &newest, name, &found.fields)
     }
 
     pub fn compact(&self, cancel: &Cancel) -> Result<Compacted> {

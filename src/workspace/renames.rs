@@ -100,7 +100,7 @@ pub fn follow_fields(
 }
 
 fn follow_inputs(transform: &mut Transform, renames: &Renames) {
-    for text in transform.map.values_mut().chain(&mut transform.filter) {
+    for text in transform.map.values_mut().chain(&mut transform.filter).chain(&mut transform.delete_when) {
         let mut found = Vec::new();
         syntax::parse(text).iter().for_each(|tree| drop(syntax::references(tree, &mut found)));
         replace(

@@ -1,4 +1,4 @@
-//! Runs collections when their schedules are due, and alerts when data is late.
+//! Keeps streams running, runs collections when their schedules are due, and alerts when data is late.
 //!
 //! It sleeps until the next such time, or until the store changes. Processes agree on who runs by
 //! moving the collection's `served` time on in a transaction.
@@ -13,10 +13,10 @@ use std::{
 use crossbeam_channel::{Receiver, Sender, bounded};
 use notify::{RecursiveMode, Watcher};
 
-use super::{CollectionStatus, Workspace, alerts};
+use super::{CollectionStatus, Workspace};
 use crate::{
     data::{Error, Kind, Result, time},
-    engine::Request,
+    engine::{Plan, Request},
     parallel::{self, Cancel},
     store::{Catalog, Run, Switch},
 };
@@ -28,6 +28,7 @@ const LONGEST_SLEEP: i64 = 60 * time::SECOND;
 /// A run by another process ends without a sign if that process is killed.
 const BUSY_RETRY: i64 = time::SECOND;
 const ALERT_RETRY: i64 = 60 * time::SECOND;
+const STREAM_RETRY: i64 = 30 * time::SECOND;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Host {
@@ -48,6 +49,8 @@ pub struct Scheduler {
     /// At most one wake-up waits, since one look covers all that came before it.
     wake: (Sender<()>, Receiver<()>),
     running: Mutex<BTreeSet<String>>,
+    /// The streams that it has started, and when each may be started again.
+    following: Mutex<HashMap<String, i64>>,
     /// The collections whose alert is under way or has failed, and when to try each again.
     alerting: Mutex<HashMap<String, i64>>,
 }
@@ -71,6 +74,7 @@ impl Scheduler {
             stop: Cancel::default(),
             wake: bounded(1),
             running: Mutex::default(),
+            following: Mutex::default(),
             alerting: Mutex::default(),
         }
     }
@@ -85,6 +89,7 @@ impl Scheduler {
         let _ = self.wake.0.try_send(());
     }
 
+    /// Whether a schedule's run is under way. A stream loses nothing by being stopped.
     pub fn is_running(&self) -> bool {
         !locked(&self.running).is_empty()
     }
@@ -145,19 +150,25 @@ impl Scheduler {
                 .flatten()
                 .filter(|time| *time > now)
                 .fold(next, i64::min);
-            if is_new {
+            if status.is_stream {
+                next = next.min(self.follow(workspace, &catalog, (&name, &status), scope, tell));
+            } else if is_new {
                 claim(workspace, &catalog, &name, &status, now)?;
             } else if is_due && status.running.is_some() {
                 next = next.min(now + BUSY_RETRY);
             } else if is_due && locked(&self.running).len() < parallel::cores().max(2) {
                 if claim(workspace, &catalog, &name, &status, now)? {
                     locked(&self.running).insert(name.clone());
-                    parallel::spawn(scope, move || self.run(workspace, &name, tell));
+                    parallel::spawn(scope, move || {
+                        self.run(workspace, &name, tell);
+                        locked(&self.running).remove(&name);
+                        self.wake();
+                    });
                 }
                 continue;
             }
-            if status.running.is_none()
-                && !alerts::uninformed(&catalog, &status).is_empty()
+            if (status.is_stream || status.running.is_none())
+                && !status.unalerted.is_empty()
                 && locked(&self.alerting).get(&name).is_none_or(|retry| *retry <= now)
             {
                 locked(&self.alerting).insert(name.clone(), now + ALERT_RETRY);
@@ -171,18 +182,54 @@ impl Scheduler {
         Ok(next)
     }
 
-    fn run(&self, workspace: &Workspace, name: &str, tell: Tell<'_>) {
+    /// Starts a stream unless it is running or cannot, and returns when to look at it again.
+    fn follow<'scope>(
+        &'scope self,
+        workspace: &'scope Workspace,
+        catalog: &Catalog,
+        (name, status): (&str, &CollectionStatus),
+        scope: &'scope thread::Scope<'scope, '_>,
+        tell: Tell<'scope>,
+    ) -> i64 {
+        let (allowed, now) = (locked(&self.following).get(name).copied().unwrap_or(0), time::now());
+        if allowed > now || status.state.stopped.is_some() || Plan::compile(&catalog.pipeline, name).is_err()
+        {
+            return if allowed > now { allowed } else { i64::MAX };
+        }
+        if status.running.is_some() {
+            return now + BUSY_RETRY;
+        }
+        let name = name.to_owned();
+        locked(&self.following).insert(name.clone(), i64::MAX);
+        parallel::spawn(scope, move || {
+            let again = if self.run(workspace, &name, tell) { 0 } else { time::now() + STREAM_RETRY };
+            locked(&self.following).insert(name, again);
+            self.wake();
+        });
+        i64::MAX
+    }
+
+    /// False if it failed in a way that trying again at once would repeat.
+    fn run(&self, workspace: &Workspace, name: &str, tell: Tell<'_>) -> bool {
         let run =
             || workspace.run(name, &Request { scheduled: true, ..Request::default() }, &self.stop, &|_| {});
-        match std::panic::catch_unwind(std::panic::AssertUnwindSafe(run))
+        let (news, went_well) = match std::panic::catch_unwind(std::panic::AssertUnwindSafe(run))
             .unwrap_or_else(|_| Err(Error::input("it failed unexpectedly")))
         {
-            Ok(run) => tell(News::Ran(Box::new(run))),
-            Err(error) if error.kind == Kind::Busy => {}
-            Err(error) => tell(News::Trouble(error.within(format!("{name} did not run")))),
-        }
-        locked(&self.running).remove(name);
-        self.wake();
+            Err(error) if error.kind == Kind::Busy => return true,
+            Err(error) => (News::Trouble(error.within(format!("{name} did not run"))), false),
+            Ok(run) => {
+                let is_stopped = workspace
+                    .store
+                    .read()
+                    .and_then(|snapshot| snapshot.state(run.collection))
+                    .is_ok_and(|state| state.stopped.is_some());
+                let went_well = run.error.is_none() || is_stopped;
+                (News::Ran(Box::new(run)), went_well)
+            }
+        };
+        tell(news);
+        went_well
     }
 }
 

@@ -1,10 +1,12 @@
 //! Secrets in definitions: sealed when they are saved, opened when they are used, and never printed.
 
+use std::collections::HashMap;
+
 use super::change::node_origins;
 use crate::{
     connector::Connector,
     data::{Error, Result},
-    model::{NodeKind, Pipeline, Settings},
+    model::{Pipeline, Settings},
     store::Keyring,
 };
 
@@ -27,19 +29,17 @@ fn beside_stored(
     new: &mut Pipeline,
     mut change: impl FnMut(&mut String, Option<&str>) -> Result<()>,
 ) -> Result<()> {
-    for (node, origin) in node_origins(old, new).into_iter().filter(|(node, _)| node.kind == NodeKind::System)
-    {
-        let system = &mut new.systems[&node.name];
-        let before = origin
-            .and_then(|origin| old.systems.get(&origin.name))
-            .filter(|before| before.kind == system.kind);
-        for (key, value) in secrets(&system.kind, &mut system.settings) {
+    let (origins, mut old): (HashMap<_, _>, _) = (node_origins(old, new).into_iter().collect(), old.clone());
+    let stored: HashMap<_, _> =
+        old.connections_mut().into_iter().map(|(node, kind, settings)| ((node, kind), settings)).collect();
+    for (node, kind, settings) in new.connections_mut() {
+        let before = origins[&node].clone().and_then(|origin| stored.get(&(origin, kind.clone())));
+        for (key, value) in secrets(&kind, settings) {
             let stored = before
-                .and_then(|before| before.settings.get(key))
+                .and_then(|before| before.get(key))
                 .filter(|stored| stored.starts_with(Settings::SEALED));
-            change(value, stored).map_err(|error| {
-                error.within(format!("cannot keep the `{key}` of system `{}`", node.name))
-            })?;
+            change(value, stored)
+                .map_err(|error| error.within(format!("cannot keep the `{key}` of `{}`", node.name)))?;
         }
     }
     Ok(())
@@ -86,7 +86,7 @@ pub fn open(kind: &str, settings: &mut Settings) -> Result<()> {
 }
 
 pub fn hide(pipeline: &mut Pipeline) {
-    for system in pipeline.systems.values_mut() {
-        secrets(&system.kind, &mut system.settings).for_each(|(_, value)| *value = Settings::STORED.into());
+    for (_, kind, settings) in pipeline.connections_mut() {
+        secrets(&kind, settings).for_each(|(_, value)| *value = Settings::STORED.into());
     }
 }

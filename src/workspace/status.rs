@@ -7,7 +7,7 @@ use std::{
 
 use super::{CollectionStatus, Workspace};
 use crate::{
-    data::{Reject, Result, time},
+    data::{Error, Reject, Result, time},
     engine::{self, FileStatus, Plan},
     parallel::Flow,
     store::{Catalog, Run},
@@ -80,7 +80,16 @@ impl Workspace {
     }
 
     /// Lists a collection's files. One that was touched is read to compare it, up to `compare_bytes`.
+    /// A stream has none, and is only checked to be there.
     pub fn files(&self, catalog: &Catalog, collection: &str, compare_bytes: u64) -> Result<CollectionFiles> {
+        if catalog.pipeline.collection(collection)?.is_stream() {
+            let tap = self.tap(catalog, collection)?;
+            let unfinished = Plan::compile(&catalog.pipeline, collection).is_err();
+            return tap
+                .broker
+                .partitions(&tap.subscription)
+                .map(|_| CollectionFiles { unfinished, ..CollectionFiles::default() });
+        }
         let ledger = || self.store.read()?.files(catalog.collection_number(collection)?);
         let files = engine::survey(&self.inlet(catalog, collection)?, ledger, compare_bytes)?;
         let mapping = Plan::compile(&catalog.pipeline, collection)
@@ -94,6 +103,10 @@ impl Workspace {
     /// Lists a collection's files without loading any, and records what it found.
     pub fn sync(&self, collection: &str) -> Result<CollectionFiles> {
         let catalog = self.catalog()?;
+        if catalog.pipeline.collection(collection)?.is_stream() {
+            return Err(Error::definition(format!("`{collection}` is a stream, and has no files"))
+                .hint("`braid positions` shows what is left to read"));
+        }
         let (number, files) =
             (catalog.collection_number(collection)?, self.files(&catalog, collection, u64::MAX));
         self.store.write(|transaction| {

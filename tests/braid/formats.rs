@@ -204,3 +204,76 @@ fn the_sheet_with_the_sources_columns_is_read_and_a_labelled_cover_is_not()
     assert_eq!(scratch.rows("T", &[]), "a,b,1");
     Ok(())
 }
+
+#[test]
+fn folders_named_for_a_column_give_it_and_a_stray_note_gives_none() {
+    let scratch = Scratch::new();
+    let file = |id: i32| {
+        parquet(vec![
+            ("id", Arc::new(Int32Array::from(vec![id]))),
+            ("took", Arc::new(DurationSecondArray::from(vec![3_600]))),
+        ])
+    };
+    scratch
+        .write("in/README", "Put files here\n")
+        .write("in/year=2024/city=S%C3%A3o Paulo/0.parquet", file(1))
+        .write("in/year=2025/city=__HIVE_DEFAULT_PARTITION__/0.parquet", file(2));
+    scratch.ok(&["import", "in", "--entity", "T"]);
+    assert_eq!(
+        scratch.ok(&["query", "T", "--format", "csv"]),
+        "id,took,year,city\n1,01:00:00,2024,São Paulo\n2,01:00:00,2025,\n"
+    );
+}
+
+#[test]
+fn sparks_timestamps_reach_the_year_9999() -> parquet::errors::Result<()> {
+    use parquet::{
+        data_type::Int96Type, file::writer::SerializedFileWriter, schema::parser::parse_message_type,
+    };
+    let mut writer = SerializedFileWriter::new(
+        Vec::new(),
+        Arc::new(parse_message_type("message m { required int96 until; }")?),
+        Default::default(),
+    )?;
+    let mut group = writer.next_row_group()?;
+    let mut column = group.next_column()?.unwrap();
+    column.typed::<Int96Type>().write_batch(&[vec![0, 0, 5_373_484].into()], None, None)?;
+    column.close().and_then(|()| group.close())?;
+    assert!(imported("in.parquet", writer.into_inner()?, &[]).1.ends_with("'until':'9999-12-31T00:00:00Z'}"));
+    Ok(())
+}
+
+#[test]
+fn xml_as_systems_export_it_loses_nothing() {
+    let invoice = "<Invoice><ID>7</ID><Note>A <b>big</b> one</Note><Line><n>1</n></Line><Line><n>2</n></Line></Invoice>";
+    assert_eq!(
+        imported("in.xml", invoice, &[]).1,
+        "{'id':'7','Note':{'b':'big','value':'A big one'},'Line':[{'n':1},{'n':2}]}"
+    );
+    let dump = "<dump><schema><e a='1'/><e a='2'/></schema><table><row><field name='id'>1</field><field name='n'>5</field></row><row><field name='id'>2</field></row></table></dump>";
+    let (scratch, records) = imported("in.xml", dump, &[]);
+    assert_eq!(records, "{'id':'1','n':5}\n{'id':'2','n':null}");
+    assert_eq!(scratch.write("in.xml", "<dump at='noon'><count>0</count></dump>").run(0, &["In"]), [0; 4]);
+    assert_eq!(
+        scratch.write("in.xml", "<r><b><o id='3' n='1'/></b><b><o id='4' n='1'/></b></r>").run(0, &["In"]),
+        [2, 2, 0, 0]
+    );
+}
+
+#[test]
+fn sheets_with_the_same_columns_are_all_read_or_asked_about() -> Result<(), rust_xlsxwriter::XlsxError> {
+    let (mut book, zeros) =
+        (rust_xlsxwriter::Workbook::new(), rust_xlsxwriter::Format::new().set_num_format("00000"));
+    for (month, id) in [("Jan", "a"), ("Feb", "b")] {
+        book.add_worksheet()
+            .set_name(month)?
+            .write(0, 0, format!("Sales in {month}"))?
+            .write_row(2, 0, ["id", "zip"])?
+            .write(3, 0, id)?
+            .write_with_format(3, 1, 501, &zeros)?;
+    }
+    let (scratch, records) = imported("in.xlsx", book.save_to_buffer()?, &["--sheet", "*"]);
+    assert_eq!(records, "{'id':'a','zip':'00501'}\n{'id':'b','zip':'00501'}");
+    scratch.refuses(&["import", "in.xlsx", "--entity", "U"], "`Jan`, `Feb` have the same columns");
+    Ok(())
+}

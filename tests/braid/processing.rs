@@ -119,3 +119,19 @@ fn import_takes_a_folder_or_a_glob_and_later_finds_what_is_new() {
             .contains("in quotes")
     );
 }
+
+#[test]
+fn a_single_file_that_has_been_archived_is_not_missed() {
+    let scratch =
+        Scratch::with(&TWO_FEEDS.replace(r#"path = "A","#, r#"path = "A/daily.csv", archive = "done","#));
+    scratch.write("A/daily.csv", "key,x,n\na,b,1\n").ok(&["run", "A"]);
+    assert_eq!(scratch.run(0, &["A"]), [0; 4]);
+    let shared = TWO_FEEDS.replace(r#"path = "B","#, r#"path = "A", archive = "done","#);
+    assert!(
+        scratch
+            .write("pipeline.toml", shared)
+            .expect(0, &["apply", "pipeline.toml"])
+            .err
+            .contains("`B` archives files that `A` reads too")
+    );
+}

@@ -120,8 +120,12 @@ fn two_airport_lists_merge_though_one_has_no_header() {
     scratch.apply(r#"transform.Coded = { from = "Airports_2Row", to = "Airport", filter = "exists(column_5)", map = { id = "column_5", country = "column_4" } }"#);
     scratch.ok(&["run", "Airports_2", "--reprocess"]);
     assert_eq!(
-        ["true", "exists(iata) && length(meta.collections) == 2", "exists(iata) && country == 'United States'"]
-            .map(|filter| count(&scratch, "Airport", filter)),
+        [
+            "true",
+            "exists(iata) && length(meta.collections) == 2",
+            "exists(iata) && country == 'United States'"
+        ]
+        .map(|filter| count(&scratch, "Airport", filter)),
         [8_241, 1_207, 1_012]
     );
 }

@@ -84,13 +84,17 @@ fn a_webhook_hears_of_each_change_once_even_if_it_was_down() {
     let refused = scratch.write("A/<!channel>.csv", "key,x,n\n\"").expect(1, &["run", "A"]).err;
     assert!(refused.contains("cannot alert `Ops`") && !refused.contains("T0KEN"), "{refused}");
     webhook.0.lock().unwrap().1 = false;
+    assert!(scratch.expect(1, &["status"]).out.contains("`Ops` has not taken the latest alert"));
     scratch.ok(&["run", "A"]);
     scratch.expect(1, &["run", "A", "--retry"]);
+    scratch.write("A/2.csv", "key,x,n\n\"").expect(1, &["run", "A"]);
+    scratch.write("A/2.csv", "key,x,n\n").ok(&["run", "A"]);
     scratch.write("A/<!channel>.csv", "key,x,n\na,b,private\n").expect(3, &["run", "A"]);
     scratch.write("A/<!channel>.csv", "key,x,n\na,b,1\n").ok(&["run", "A"]);
     scratch.ok(&["run", "A"]);
     let expected = [
         "needs attention: 1 file could not be loaded: `A/&lt;!channel&gt;.csv`",
+        "needs attention: 2 files could not be loaded: `A/&lt;!channel&gt;.csv` and 1 more",
         "needs attention: 1 reject waiting for a fix; nothing is failing any more",
         "has recovered: no rejects are waiting",
     ];

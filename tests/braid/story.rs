@@ -71,6 +71,8 @@ impl Studio {
         let mut keys = keys
             .replace("<End>", "\x1b[F")
             .replace("<Home>", "\x1b[H")
+            .replace("<Up>", "\x1b[A")
+            .replace("<Right>", "\x1b[C")
             .replace("<Down>", "\x1b[B")
             .into_bytes()
             .into_iter();
@@ -119,8 +121,8 @@ const IN_ONE_FOLDER: [Connect<'static>; 2] = [
     &|studio, _| {
         studio
             .press("\r", "Add Data Source")
-            .press("Exports\r", "Root folder")
-            .press("\r", "needs no credentials");
+            .press("\r", "Root folder")
+            .press("Exports\r", "needs no credentials");
         studio.press("\r", "Save & Test").press("\r", "The test passed").press("\r", "Choose type");
     },
     &|studio, _| _ = studio.press("<Home>mc", "Choose type"),

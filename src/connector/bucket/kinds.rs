@@ -20,14 +20,31 @@ const BUCKET: Setting =
     Setting::new("bucket", "Bucket", "Its name alone, without s3:// or gs://").required().checked(check_name);
 const ROOT: Setting = Setting::new("root", "Root folder", "A folder to keep within; all of it unless set")
     .checked(|path| clean(path).map(drop));
-const ENDPOINT: Setting =
+pub const ENDPOINT: Setting =
     Setting::new("endpoint", "Endpoint", "A URL, for a compatible store or an emulator")
         .checked(http::check_endpoint);
-const AUTH: Setting = Setting::new("auth", "Method", "how to sign in");
+pub const AUTH: Setting = Setting::new("auth", "Method", "how to sign in");
 const ANONYMOUS: (&str, &str) = ("anonymous", "No credentials, for data that is public");
 /// Given no credentials, the clients would ask the machine for its own. Only this choice lets them.
-const AMBIENT: (&str, &str) =
+pub const AMBIENT: (&str, &str) =
     ("ambient", "The cloud's usual environment variables, or else this machine's own identity");
+
+pub const AWS_KEYS: [Setting; 3] = [
+    Setting::new("access-key-id", "Access key ID", "Such as AKIA…")
+        .required()
+        .only_with("auth", &["keys"])
+        .checked(check_header)
+        .also(&["accessKey"]),
+    Setting::new("secret-access-key", "Secret access key", "The key's secret")
+        .required()
+        .secret()
+        .only_with("auth", &["keys"])
+        .also(&["secretKey"]),
+    Setting::new("session-token", "Session token", "Only for temporary keys")
+        .secret()
+        .only_with("auth", &["keys"])
+        .checked(check_header),
+];
 
 pub const S3: Connector = Connector {
     kind: "s3",
@@ -42,18 +59,9 @@ pub const S3: Connector = Connector {
     authentication: (
         &[
             AUTH.among(&[("keys", "An access key and its secret"), ANONYMOUS, AMBIENT]),
-            Setting::new("access-key-id", "Access key ID", "Such as AKIA…")
-                .required()
-                .only_with("auth", &["keys"])
-                .checked(check_header),
-            Setting::new("secret-access-key", "Secret access key", "The key's secret")
-                .required()
-                .secret()
-                .only_with("auth", &["keys"]),
-            Setting::new("session-token", "Session token", "Only for temporary keys")
-                .secret()
-                .only_with("auth", &["keys"])
-                .checked(check_header),
+            AWS_KEYS[0],
+            AWS_KEYS[1],
+            AWS_KEYS[2],
         ],
         "",
     ),
@@ -111,7 +119,7 @@ pub const GCS: Connector = Connector {
 };
 
 /// These names become part of a host's name or of a URL.
-fn check_name(name: &str) -> Result<(), String> {
+pub fn check_name(name: &str) -> Result<(), String> {
     let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-._$".contains(c));
     is_plain.then_some(()).ok_or_else(|| "write the name alone, with no `/` or spaces".into())
 }

@@ -1,7 +1,7 @@
 //! A bucket, or a container, as a place that holds files.
 
 mod faults;
-mod kinds;
+pub(super) mod kinds;
 mod object;
 
 use std::{io::Read, sync::Arc, time::Duration};

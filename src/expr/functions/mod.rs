@@ -17,7 +17,7 @@ use jiff::tz::TimeZone;
 use regex::Regex;
 
 use super::Origin;
-use crate::data::{Column, List, Type, Value, limits, time};
+use crate::data::{Column, List, Type, Value, limits, messages::Messages, time};
 
 pub const FAMILIES: &[(&str, &[Function])] = &[
     ("Text", text::FUNCTIONS),
@@ -64,6 +64,8 @@ pub enum Body {
     Joins(Compute),
     /// Asks where the row came from.
     Origin(fn(Origin<'_>, usize, &mut String)),
+    /// Asks about the message that the row came in, by its place among some. It is null for a row of a file.
+    Message(for<'a> fn(&Messages, usize, Args<'a>, &'a mut String) -> Value<'a>),
     /// These two leave arguments unused, so the evaluator has to run them itself.
     Coalesce,
     Try,
@@ -200,6 +202,18 @@ impl Function {
                 let (origin, row) =
                     (call.origin.ok_or("only a row that is being read has an origin")?, call.row);
                 call.text(|out| print(origin, row, out))
+            }
+            Body::Message(read) => {
+                let origin = call.origin.ok_or("only a row that is being read has an origin")?;
+                call.text.clear();
+                Ok(origin.carriers.map_or(Value::Null, |carriers| {
+                    read(
+                        &carriers.messages,
+                        carriers.locate(origin.rows[call.row]).0,
+                        Args(args),
+                        &mut call.text,
+                    )
+                }))
             }
             Body::Coalesce | Body::Try => {
                 Ok(args.iter().copied().find(|arg| !arg.is_null()).unwrap_or(Value::Null))

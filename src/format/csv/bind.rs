@@ -74,7 +74,12 @@ false => format!("the row has {}, and the header has {}; a value may need quotes
         let columns = wanted.iter().zip(&self.columns).map(convert).collect();
         let has_data = |column| (0..rows).any(|row| !cells.get(row, column).trim().is_empty());
         let unknown = self.unknown.iter().filter(|(column, _, named)| *named || has_data(*column));
-        Decoded { columns, faults, unknown: unknown.map(|(_, name, _)| name.clone()).collect() }
+        Decoded {
+            columns,
+            faults,
+            unknown: unknown.map(|(_, name, _)| name.clone()).collect(),
+            marks: Vec::new(),
+        }
     }
 
     fn texts(&self, cells: &Cells, column: usize, rows: usize) -> Column {

@@ -179,5 +179,5 @@ pub fn decode<'a>(
             faults.push(Fault { row, field, reason });
         }
     }
-    Decoded { columns: columns.into_members(), faults, unknown }
+    Decoded { columns: columns.into_members(), faults, unknown, marks: Vec::new() }
 }

@@ -82,7 +82,7 @@ impl Binding {
             column
         };
         let columns = wanted.iter().zip(&self.columns).map(convert).collect();
-        Decoded { columns, faults, unknown }
+        Decoded { columns, faults, unknown, marks: Vec::new() }
     }
 }
 

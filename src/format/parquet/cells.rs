@@ -92,6 +92,15 @@ pub fn value<'a>(field: &ArrowField, array: &'a dyn Array, row: usize, scratch: 
                 None => stated::print_instant(nanos(count, unit), zone.is_some(), scratch),
             }
         }
+        DataType::Duration(unit) => {
+            let count = match unit {
+                TimeUnit::Second => cell!(DurationSecondType),
+                TimeUnit::Millisecond => cell!(DurationMillisecondType),
+                TimeUnit::Microsecond => cell!(DurationMicrosecondType),
+                TimeUnit::Nanosecond => cell!(DurationNanosecondType),
+            };
+            stated::print_clock(nanos(count, unit), scratch);
+        }
         DataType::Time32(unit) => {
             stated::print_clock(nanos(cell!(Time32MillisecondType).into(), unit), scratch)
         }

@@ -2,6 +2,7 @@
 
 mod bind;
 mod cells;
+mod layout;
 
 use std::{
     io::{self, BufReader, Read, Seek, SeekFrom},
@@ -13,7 +14,7 @@ pub use bind::{Binding, unfit_columns};
 use bytes::Bytes;
 pub use cells::print_row;
 use parquet::{
-    arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder},
+    arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder},
     file::reader::{ChunkReader, Length},
 };
 
@@ -36,10 +37,8 @@ impl Batches {
     pub fn open(mut content: Box<dyn Content>) -> Result<(Self, Arc<[Field]>)> {
         let size = content.seek(SeekFrom::End(0)).map_err(source::unreadable)?;
         let file = Shared { content: Arc::new(Mutex::new(content)), size, at: 0 };
-        // Parquet's own types are few. The writer's notes would bring back every layout that Arrow has.
-        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-        let builder =
-            ParquetRecordBatchReaderBuilder::try_new_with_options(file, options).map_err(unreadable)?;
+        let metadata = layout::read(&file).map_err(unreadable)?;
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata);
         let fields: Arc<[Field]> =
             builder.schema().fields().iter().map(|field| cells::field(field)).collect();
         if fields.len() > limits::FIELDS {

@@ -11,13 +11,17 @@ use crate::{
 
 /// How many elements deep the records are looked for.
 const WRAPPER_DEPTH: usize = 6;
+/// No element has this name.
+const NONE: &str = "-";
 
 impl Layout {
     pub fn detect(head: &str, options: &Options, known: &[Field]) -> Result<Self> {
         let root = Element::parse_start(head).0;
         if root.name.eq_ignore_ascii_case("html") {
-            return Err(Error::input("the file is a web page")
-                .hint("a download may have saved an error or a sign-in page in its place"));
+            return Err(Error::input("the file is a web page").hint("if it is a table, save it as xlsx or CSV; a download may also have saved a sign-in page in its place"));
+        }
+        if root.name == "Workbook" && head.contains("office:spreadsheet") {
+            return Err(Error::input("the file is an XML spreadsheet of Excel 2003").hint("save it as xlsx"));
         }
         if let Some(path) = &options.record_path {
             let names_root = path.first().is_some_and(|first| {
@@ -35,23 +39,33 @@ impl Layout {
                 .collect::<HashSet<_>>()
                 .len()
         };
-        // Any element on the way down may be the one with the source's fields.
-        let mut on_the_way: Vec<_> =
-            paths.iter().flat_map(|path| (0..=path.len()).map(|steps| path[..steps].to_vec())).collect();
-        on_the_way.extend(root.members().keys().map(|name| vec![(*name).to_owned()]));
-        match (on_the_way.into_iter().rev().max_by_key(matches).filter(|path| matches(path) > 0), paths.len())
-        {
-            (Some(path), _) => Ok(Self { path }),
-            // A list with nothing in it, as opposed to one record.
-            (None, 0)
-                if root.children.is_empty()
-                    || (!known.is_empty()
-                        && root
-                            .children
-                            .iter()
-                            .all(|child| child.text.trim().is_empty() && child.is_leaf())) =>
+        match (
+            all_paths(&[&root], 0).into_iter().rev().max_by_key(matches).filter(|path| matches(path) > 0),
+            paths.len(),
+        ) {
+            // Records of several names stay together.
+            (Some(path), 1)
+                if paths[0].last().is_some_and(|last| last == ANY) && paths[0].len() == path.len() =>
             {
-                Ok(Self { path: vec![ANY.into()] })
+                Ok(Self { path: paths.remove(0) })
+            }
+            (Some(path), _) => Ok(Self { path }),
+            // A list with nothing in it but a count or a date, as opposed to one record.
+            (None, 0)
+                if root.is_leaf()
+                    || (!known.is_empty()
+                        && root.children.len() <= 3
+                        && root.children.iter().all(Element::is_leaf)) =>
+            {
+                Ok(Self { path: vec![NONE.into()] })
+            }
+            // One document to a file, such as an invoice with its lines.
+            _ if root.children.iter().any(|child| {
+                child.is_value()
+                    && ["id", "number", "no"].iter().any(|end| folded(&child.name).ends_with(end))
+            }) =>
+            {
+                Ok(Self { path: Vec::new() })
             }
             (None, 0 | 1) => Ok(Self { path: paths.pop().unwrap_or_default() }),
             (None, _) => Err(Error::input(format!(
@@ -73,13 +87,29 @@ fn at<'a>(root: &'a Element<'a>, path: &[String]) -> Vec<&'a Element<'a>> {
     })
 }
 
+/// The paths from some elements to all that are within them, each after those that it leads through.
+fn all_paths(parents: &[&Element<'_>], depth: usize) -> Vec<Vec<String>> {
+    let mut groups = indexmap::IndexMap::<_, Vec<_>>::new();
+    parents
+        .iter()
+        .flat_map(|parent| &parent.children)
+        .filter(|child| !child.is_leaf() && depth < WRAPPER_DEPTH)
+        .for_each(|child| groups.entry(&child.name).or_default().push(child));
+    let inner = groups.into_iter().flat_map(|(name, group)| {
+        all_paths(&group, depth + 1).into_iter().map(move |path| [vec![name.clone()], path].concat())
+    });
+    std::iter::once(Vec::new()).chain(inner).collect()
+}
+
 /// The paths from `parent` to elements that look like records.
 fn candidates(parent: &Element<'_>, depth: usize) -> Vec<Vec<String>> {
     let mut groups = parent.members();
     let has_values = groups
         .values()
         .any(|group| group.len() == 1 && group[0].is_leaf() && !group[0].text.trim().is_empty());
-    groups.retain(|_, group| group.iter().any(|child| !child.is_leaf()) && depth < WRAPPER_DEPTH);
+    groups.retain(|name, group| {
+        *name != "schema" && group.iter().any(|child| !child.is_leaf()) && depth < WRAPPER_DEPTH
+    });
     let fields = |element: &Element<'_>| {
         element.children.iter().map(|child| folded(&child.name)).collect::<HashSet<_>>()
     };

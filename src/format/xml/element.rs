@@ -21,6 +21,8 @@ pub struct Element<'a> {
     pub text: Cow<'a, str>,
     /// Its attributes, and then the elements within it.
     pub children: Vec<Element<'a>>,
+    /// Where it stands within its parent's text. An attribute stands nowhere.
+    at: Option<usize>,
 }
 
 pub fn too_deep() -> String {
@@ -56,7 +58,8 @@ impl<'a> Element<'a> {
             let text = match reader.read_event().map_err(invalid)? {
                 Event::Start(_) if open.len() > limits::NESTING => return Err(too_deep()),
                 Event::Start(tag) => {
-                    open.push(Self::opened(&tag)?);
+                    let at = open.last().map(|parent| parent.text.len());
+                    open.push(Self { at, ..Self::opened(&tag)? });
                     continue;
                 }
                 Event::End(_) => {
@@ -97,9 +100,15 @@ impl<'a> Element<'a> {
                 element.children.push(Self {
                     name: attribute.key.local_name().as_ref().into(),
                     text,
-                    children: Vec::new(),
+                    ..Self::default()
                 });
             }
+        }
+        // Database dumps write each column as `<field name="…">`.
+        if let (true, Some(at)) =
+            (element.name == "field", element.children.iter().position(|child| child.name == "name"))
+        {
+            element.name = element.children.remove(at).text.into();
         }
         Ok(element)
     }
@@ -107,9 +116,18 @@ impl<'a> Element<'a> {
     /// Text beside attributes or children becomes one more child.
     fn settled(mut self) -> Self {
         if !self.is_leaf() && !self.text.trim().is_empty() {
-            self.children.push(Self { name: TEXT.into(), text: self.text.clone(), children: Vec::new() });
+            // In prose with markup, the words within the markup are part of the text.
+            for child in self.children.iter().rev() {
+                child.at.into_iter().for_each(|at| self.text.to_mut().insert_str(at, &child.text));
+            }
+            self.children.push(Self { name: TEXT.into(), text: self.text.clone(), ..Self::default() });
         }
         self
+    }
+
+    /// A child element, and no attribute, that holds just a value.
+    pub fn is_value(&self) -> bool {
+        self.at.is_some() && self.is_leaf() && !self.text.trim().is_empty()
     }
 
     pub fn is_leaf(&self) -> bool {

@@ -6,9 +6,10 @@ use crate::{
     model::{Node, NodeKind, Role},
     store::{Concern, Switch},
     tui::{
-        context::{Context, Effect},
+        context::{Context, Effect, Outside, Tone},
         dialogs::{
-            collection, data, execute, nodes, persistence, properties, reports, schema, status, system,
+            collection, data, execute, nodes, persistence, positions, properties, reports, schema, status,
+            system::{self, Purpose},
             transform,
         },
         kit::{
@@ -22,13 +23,13 @@ use crate::{
 };
 
 pub const ACTIONS: &[Action<Canvas>] = &[
-    Action::new(&["enter"], "Add Data Source", |_: &mut Canvas, context| system::open(None, context))
+    Action::new(&["enter"], "Add Data Source", |_: &mut Canvas, context| system::open(Purpose::Add, context))
         .footer("add a data source")
         .when(|canvas, _| canvas.placed().is_none()),
-    Action::new(&["enter"], "Set file path", |canvas: &mut Canvas, context| {
+    Action::new(&["enter"], "Add Source Collection", |canvas: &mut Canvas, context| {
         collection::add(&canvas.name(), context)
     })
-    .footer("set file path")
+    .footer("add a collection")
     .menu()
     .when(|canvas, _| canvas.lacks(NodeKind::System)),
     Action::new(&["enter"], "Describe data", |canvas: &mut Canvas, context| {
@@ -46,8 +47,15 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     Action::new(&["enter", "r"], "Execute pipeline", execute)
         .footer("execute")
         .menu()
-        .when(|canvas, _| canvas.is(NodeKind::Collection))
+        .when(|canvas, context| canvas.is(NodeKind::Collection) && !is_streaming(canvas, context))
         .needs(can_run),
+    Action::new(&["enter", "r"], "Pause on arrival", pause)
+        .footer("pause on arrival")
+        .menu()
+        .when(|canvas, context| canvas.is(NodeKind::Collection) && is_streaming(canvas, context)),
+    Action::new(&["r"], "Pause on arrival", pause)
+        .footer("pause")
+        .when(|canvas, context| !canvas.is(NodeKind::Collection) && is_streaming(canvas, context)),
     Action::new(&["enter", "e"], "Edit", edit)
         .footer("edit")
         .menu()
@@ -75,7 +83,7 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     .when(|canvas, context| running(canvas, context).is_some()),
     Action::new(&["r"], "Execute pipeline", execute)
         .footer("run")
-        .when(|canvas, _| !canvas.is(NodeKind::Collection))
+        .when(|canvas, context| !canvas.is(NodeKind::Collection) && !is_streaming(canvas, context))
         .needs(can_run),
     Action::new(&["v"], "View Data", |canvas: &mut Canvas, context| data::open(&canvas.name(), context))
         .footer("view data")
@@ -123,7 +131,11 @@ pub const ACTIONS: &[Action<Canvas>] = &[
         collection::browse(&canvas.name(), context)
     })
     .menu()
-    .when(|canvas, _| canvas.is(NodeKind::Collection)),
+    .when(reads_files),
+    Action::new(&["p"], "Positions", |canvas: &mut Canvas, context| positions::open(&canvas.name(), context))
+        .footer("positions")
+        .menu()
+        .when(|canvas, context| canvas.is(NodeKind::Collection) && !reads_files(canvas, context)),
     Action::new(&["A"], "Accept the changed columns", |canvas: &mut Canvas, context| {
         canvas.collection().into_iter().for_each(|name| context.accept_drift(name))
     })
@@ -137,18 +149,18 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     })
     .footer("start")
     .menu()
-    .when(|canvas, _| canvas.is(NodeKind::Collection))
+    .when(reads_files)
     .needs(|canvas, context| can_start(&canvas.name(), context)),
     Action::new(&["P"], "Pause the schedule", |canvas: &mut Canvas, context| {
         context.switch(canvas.name(), Switch::Paused)
     })
     .footer("pause")
     .menu()
-    .when(|canvas, _| canvas.is(NodeKind::Collection))
+    .when(reads_files)
     .needs(|canvas, context| can_pause(&canvas.name(), context)),
     Action::new(&["s"], "Sync source files", |canvas: &mut Canvas, context| context.sync(&canvas.name()))
         .menu()
-        .when(|canvas, _| canvas.is(NodeKind::Collection)),
+        .when(reads_files),
     Action::new(&["i"], "View run status", |canvas: &mut Canvas, context| {
         status::open(&canvas.name(), context)
     })
@@ -161,6 +173,12 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     .footer("rejects")
     .menu()
     .when(|canvas, _| canvas.is(NodeKind::Collection)),
+    Action::new(&["y"], "Copy the name", |canvas: &mut Canvas, context| {
+        context.outside(Outside::Copy(canvas.name()));
+        context.say(Tone::Good, format!("Copied {}", canvas.name()));
+    })
+    .menu()
+    .when(|canvas, _| canvas.node().is_some()),
     Action::new(&["R", "f2"], "Rename", |canvas: &mut Canvas, context| {
         canvas.node().into_iter().for_each(|node| nodes::rename(node, context))
     })
@@ -171,7 +189,7 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     })
     .menu()
     .when(|canvas, _| canvas.node().is_some()),
-    Action::new(&["a"], "Add Data Source", |_: &mut Canvas, context| system::open(None, context))
+    Action::new(&["a"], "Add Data Source", |_: &mut Canvas, context| system::open(Purpose::Add, context))
         .footer("add source"),
     Action::new(&["/"], "Find a node", find)
         .footer("find")
@@ -230,6 +248,29 @@ fn is_entity(canvas: &Canvas, context: &Context) -> bool {
         && context.pipeline().schemas.get(&canvas.name()).is_some_and(|schema| schema.role == Role::Entity)
 }
 
+fn reads_files(canvas: &Canvas, context: &Context) -> bool {
+    canvas.is(NodeKind::Collection)
+        && context
+            .pipeline()
+            .collections
+            .get(&canvas.name())
+            .is_some_and(|collection| !collection.is_stream())
+}
+
+/// Whether the selected branch is a stream's that is running, or is about to.
+fn is_streaming(canvas: &Canvas, context: &Context) -> bool {
+    let status = canvas.collection().and_then(|name| context.monitor.overview.collections.get(name));
+    status.is_some_and(|status| {
+        status.is_stream
+            && (status.running.is_some()
+                || (status.state.switch == Some(Switch::Started) && status.state.stopped.is_none()))
+    })
+}
+
+fn pause(canvas: &mut Canvas, context: &mut Context) {
+    canvas.collection().into_iter().for_each(|name| context.switch(name.into(), Switch::Paused));
+}
+
 fn can_run(canvas: &Canvas, context: &Context) -> Result<(), &'static str> {
     require(
         !context.is_running(canvas.collection().ok_or("select a node on a collection's branch")?),
@@ -245,7 +286,7 @@ fn running(canvas: &Canvas, context: &Context) -> Option<String> {
         ),
         _ => canvas.collection(),
     };
-    name.filter(|name| context.is_running(name)).map(String::from)
+    name.filter(|name| context.is_running(name) && !context.status_of(name).is_stream).map(String::from)
 }
 
 fn execute(canvas: &mut Canvas, context: &mut Context) {
@@ -255,7 +296,7 @@ fn execute(canvas: &mut Canvas, context: &mut Context) {
 fn edit(canvas: &mut Canvas, context: &mut Context) {
     let (name, Some(placed)) = (canvas.name(), canvas.placed()) else { return };
     match canvas.node().map(|node| node.kind) {
-        Some(NodeKind::System) => system::open(Some(&name), context),
+        Some(NodeKind::System) => system::open(Purpose::Edit(name), context),
         Some(NodeKind::Transform) => {
             let rows = placed
                 .collection

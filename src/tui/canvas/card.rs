@@ -4,6 +4,7 @@ use ratatui::style::Style;
 
 use super::graph::Spot;
 use crate::{
+    connector::Connector,
     data::words,
     model::{ID, NodeKind, Role},
     store::{Concern, RunState},
@@ -40,7 +41,13 @@ impl Card {
         let node = match spot {
             Spot::Node(node) => node,
             Spot::After(node) if node.kind == NodeKind::System => {
-                return Self::new("files", "Set file path", "press Enter");
+                let has_streams =
+                    Connector::of(&pipeline.systems[&node.name].kind).is_ok_and(Connector::has_streams);
+                return if has_streams {
+                    Self::new("stream", "Select a stream", "press Enter")
+                } else {
+                    Self::new("files", "Set file path", "press Enter")
+                };
             }
             Spot::After(node) if node.kind == NodeKind::Collection => {
                 return Self::new("source", "Describe data", "press Enter");
@@ -114,13 +121,33 @@ impl Card {
     /// The most pressing thing first.
     fn of_collection(name: &str, context: &Context) -> Self {
         let status = context.status_of(name);
-        let card = Self::new(if status.schedule.is_some() { "scheduled" } else { "collection" }, name, "");
-        if let Some(progress) = status.running {
+        let card = Self::new(
+            if status.is_stream {
+                "stream"
+            } else if status.schedule.is_some() {
+                "scheduled"
+            } else {
+                "collection"
+            },
+            name,
+            "",
+        );
+        match (status.live(), &status.state.stopped) {
+            (Some(live), _) if live.trouble.is_some() => return card.toned(Tone::Warning, "reconnecting"),
+            (Some(live), _) => {
+                return card.signed("▶", theme::ACCENT, format!("{}/s", words::grouped(live.rate())));
+            }
+            (None, Some(_)) => return card.toned(Tone::Bad, "stopped"),
+            (None, None) => {}
+        }
+        if let Some(progress) = &status.running {
             return card.signed("▶", theme::ACCENT, format!("{:.0}%", progress.share() * 100.0));
         }
         let files = match context.monitor.files.get(name) {
             None => return card,
-            Some(Err(_)) => return card.toned(Tone::Bad, "cannot list"),
+            Some(Err(_)) => {
+                return card.toned(Tone::Bad, if status.is_stream { "no access" } else { "cannot list" });
+            }
             Some(Ok(files)) => files,
         };
         match () {
@@ -144,6 +171,7 @@ impl Card {
                 card.toned(Tone::Warning, "columns differ")
             }
             () if status.rejects > 0 => card.toned(Tone::Warning, words::count(status.rejects, "reject")),
+            () if status.is_stream => card.signed("‖", theme::DIM, "Inactive"),
             () if status.is_paused() && status.schedule.is_some() => card.signed("‖", theme::DIM, "paused"),
             () if files.present == 0 && files.rows == 0 => Self { state: "no files".into(), ..card },
             () => card.toned(Tone::Good, words::count(files.rows, "row")),

@@ -3,6 +3,7 @@
 mod actions;
 mod card;
 mod graph;
+mod live;
 mod paint;
 mod rows;
 mod runs;
@@ -201,9 +202,24 @@ impl View for Canvas {
             Borders::TOP,
             self.focus == Focus::Rows,
         );
-        let right = pane(right, "Runs", Borders::TOP | Borders::LEFT, self.focus == Focus::Runs);
+        let running = self.graph.places[self.selected]
+            .collection
+            .as_ref()
+            .and_then(|name| context.monitor.overview.collections.get(name)?.running.as_ref());
+        let streaming = running
+            .and_then(|progress| Some((progress.live.as_ref()?, progress.rows)))
+            .filter(|_| self.focus != Focus::Runs);
+        let right = pane(
+            right,
+            if streaming.is_some() { "Live" } else { "Runs" },
+            Borders::TOP | Borders::LEFT,
+            self.focus == Focus::Runs,
+        );
         self.rows.draw(frame, left, self.focus == Focus::Rows);
-        runs::draw(frame, right, &mut self.runs, self.focus == Focus::Runs, context);
+        match streaming {
+            Some((live, rows)) => live::draw(frame, right, live, rows),
+            None => runs::draw(frame, right, &mut self.runs, self.focus == Focus::Runs, context),
+        }
     }
 
     fn input(&mut self, input: &Input, context: &mut Context) {

@@ -35,7 +35,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, cursor: &mut Cursor, focused: boo
             .catalog()
             .collection_name(run.collection)
             .and_then(|name| context.monitor.overview.collections.get(name));
-        let (sign, style, words) = match (run.state, status.and_then(|status| status.running)) {
+        let (sign, style, words) = match (run.state, status.and_then(|status| status.running.clone())) {
             (RunState::Running, progress) => {
                 ("▶", theme::ACCENT, running(progress.unwrap_or_default(), room))
             }
@@ -72,6 +72,9 @@ fn fitting<const N: usize>(wordings: [String; N], room: usize) -> String {
 }
 
 fn running(progress: Progress, room: usize) -> String {
+    if progress.live.is_some() {
+        return format!("streaming · {}", words::count(progress.rows, "row"));
+    }
     let rate = match progress.rows_per_second() {
         rate if rate >= 1e6 => format!("{:.1}M", rate / 1e6),
         rate if rate >= 1e4 => format!("{:.0}k", rate / 1e3),
@@ -97,7 +100,7 @@ fn running(progress: Progress, room: usize) -> String {
 fn ended(run: &Run, room: usize) -> String {
     let (loaded, rejected) = (words::grouped(run.counts.loaded), words::grouped(run.counts.rejected));
     let (long, short) = match run.state {
-        RunState::Completed if run.files == 0 => ("nothing new".into(), "nothing new".into()),
+        RunState::Completed if !run.wrote() => ("nothing new".into(), "nothing new".into()),
         RunState::Completed if run.counts.rejected > 0 => {
             (run.counts.to_string(), format!("{rejected} rejected"))
         }
@@ -112,6 +115,6 @@ fn ended(run: &Run, room: usize) -> String {
         )
     };
     let plain = format!("{loaded} loaded · {rejected} rejected");
-    let plain = if run.state == RunState::Completed && run.files > 0 { plain } else { long.clone() };
+    let plain = if run.state == RunState::Completed && run.wrote() { plain } else { long.clone() };
     fitting([timed(&long), timed(&plain), plain, timed(&short), short], room)
 }

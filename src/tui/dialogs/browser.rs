@@ -143,6 +143,8 @@ impl Listing {
 type Chosen = Box<dyn FnOnce(Vec<PathBuf>, &mut Context)>;
 
 pub struct Upload {
+    /// What the title says before the folder.
+    doing: &'static str,
     listing: Listing,
     typed: LineInput,
     caret: Option<Position>,
@@ -150,10 +152,11 @@ pub struct Upload {
 }
 
 impl Upload {
-    pub fn new(chosen: impl FnOnce(Vec<PathBuf>, &mut Context) + 'static) -> Self {
+    pub fn new(doing: &'static str, chosen: impl FnOnce(Vec<PathBuf>, &mut Context) + 'static) -> Self {
         let mut typed = LineInput::default();
         typed.ghost = "or type a file, a folder or a glob".into();
         Self {
+            doing,
             listing: Listing::new(connector::this_machine()),
             typed,
             caret: None,
@@ -182,7 +185,7 @@ impl Upload {
             .map(|path| path.to_string_lossy().trim_start_matches('/').to_owned());
         let resolve = move |_: &_| match system.entry(&path.clone()?)? {
             Some(folder @ Entry::Folder(_)) => Ok(Err(folder.path().to_owned())),
-            _ => connector::list(&*system, &path.clone()?)
+            _ => connector::list(&*system, &path.clone()?, false)
                 .ok()
                 .filter(|files| !files.is_empty())
                 .map(Ok)
@@ -219,7 +222,7 @@ impl Browses for Upload {
 
 impl Screen for Upload {
     const ACTIONS: &'static [Action<Self>] = &[
-        Action::new(&["enter"], "Open the folder, or upload", Self::enter).footer("open or upload"),
+        Action::new(&["enter"], "Open the folder, or take the file", Self::enter).footer("open or take"),
         Action::new(&["space"], "Mark the file", Self::mark)
             .footer("mark")
             .when(|upload, _| upload.typed.text().is_empty()),
@@ -238,7 +241,7 @@ impl Screen for Upload {
 
 impl View for Upload {
     fn title(&self) -> String {
-        format!("Upload files from /{}", self.listing.folder)
+        format!("{} /{}", self.doing, self.listing.folder)
     }
 
     fn width(&self) -> u16 {

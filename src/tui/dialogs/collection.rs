@@ -13,7 +13,7 @@ use super::{
     nodes,
 };
 use crate::{
-    connector::{self, Entry, FileSystem},
+    connector::{self, Connector, Entry, FileSystem},
     data::{Result, words},
     engine::PATH,
     model::{Collection, Definition, NodeKind, names},
@@ -34,6 +34,9 @@ use crate::{
 const INBOX: &str = "inbox";
 
 pub fn add(system: &str, context: &mut Context) {
+    if Connector::of(&context.pipeline().systems[system].kind).is_ok_and(Connector::has_streams) {
+        return super::stream::add(system, context);
+    }
     let collection = Collection { system: system.into(), ..Collection::default() };
     let items =
         vec![Item::new("Structured source collection", "rows in CSV, JSON, XML, Parquet, Avro or workbooks")];
@@ -201,23 +204,26 @@ impl PathDialog {
     }
 
     fn upload(&mut self, context: &mut Context) {
-        context.open(Upload::new(context.reply(|dialog: &mut Self, files: Vec<PathBuf>, context| {
-            let folder = dialog.listing.folder.clone();
-            context.say(Tone::Good, format!("Uploading {}…", words::count(files.len(), "file")));
-            dialog.change(
-                folder.clone(),
-                move |system| {
-                    let to = |file: &PathBuf| {
-                        connector::join(&folder, &file.file_name().unwrap_or_default().to_string_lossy())
-                    };
-                    files
-                        .iter()
-                        .try_for_each(|file| system.upload(file, &to(file)))
-                        .map(|()| format!("Uploaded {}", words::count(files.len(), "file")))
-                },
-                context,
-            );
-        })));
+        context.open(Upload::new(
+            "Upload files from",
+            context.reply(|dialog: &mut Self, files: Vec<PathBuf>, context| {
+                let folder = dialog.listing.folder.clone();
+                context.say(Tone::Good, format!("Uploading {}…", words::count(files.len(), "file")));
+                dialog.change(
+                    folder.clone(),
+                    move |system| {
+                        let to = |file: &PathBuf| {
+                            connector::join(&folder, &file.file_name().unwrap_or_default().to_string_lossy())
+                        };
+                        files
+                            .iter()
+                            .try_for_each(|file| system.upload(file, &to(file)))
+                            .map(|()| format!("Uploaded {}", words::count(files.len(), "file")))
+                    },
+                    context,
+                );
+            }),
+        ));
     }
 }
 

@@ -14,7 +14,7 @@ use ratatui::{
 use crate::{
     data::{self, Error, Result, words},
     expr::syntax,
-    model::names,
+    model::{META_UPDATED, names},
     parallel::Cancel,
     query::{
         self, Query, Table,
@@ -61,6 +61,8 @@ pub struct DataView {
     grid: Grid,
     /// Whether the last key asked for the end, before it was known where that is.
     seeks_end: bool,
+    /// Whether it keeps to the newest records.
+    follows: bool,
     counting: Slot,
     paging: Slot,
     caret: Option<Position>,
@@ -85,6 +87,7 @@ pub fn open(entity: &str, context: &mut Context) {
         page: Default::default(),
         grid: Grid::default(),
         seeks_end: false,
+        follows: false,
         counting: Slot::default(),
         paging: Slot::default(),
         caret: None,
@@ -109,8 +112,9 @@ impl DataView {
         let (entity, query, percent, messages) =
             (self.entity.clone(), self.query.clone(), Arc::new(AtomicU64::new(0)), context.messages.clone());
         self.percent = percent.clone();
+        let limit = self.follows.then_some(PAGE as u64);
         let count = move |workspace: &Workspace, cancel: &Cancel| {
-            query::View::of(&workspace.query(&entity, &query)?, cancel, &mut |done| {
+            query::View::of(&workspace.query(&entity, &Query { limit, ..query })?, cancel, &mut |done| {
                 if percent.swap((done * 100.0) as u64, Ordering::Relaxed) != (done * 100.0) as u64 {
                     let _ = messages.send(Message::Redraw);
                 }
@@ -126,6 +130,7 @@ impl DataView {
                     dialog.grid.rows.at = wanted.min(view.count.saturating_sub(1) as usize);
                     dialog.view = Some(Arc::new(view));
                     dialog.fetch(context);
+                    dialog.changed(context);
                 }
                 Err(error) => context.refuse(error),
             }),
@@ -196,7 +201,15 @@ impl DataView {
             .map(|name| Query::check_field(&name, &self.fields))
             .transpose()
             .map_err(|why| (ORDER, why))?;
-        Ok(Query { filter: given(filter), include, order_by: given(order), descending, limit: None })
+        Ok(Query { filter: given(filter), include, order_by: given(order), descending, limit: None }).map(
+            |query| {
+                if self.follows {
+                    Query { order_by: Some(META_UPDATED.into()), descending: true, ..query }
+                } else {
+                    query
+                }
+            },
+        )
     }
 
     fn apply(&mut self, context: &mut Context) {
@@ -231,6 +244,7 @@ impl DataView {
 
     fn sort_by_column(&mut self, context: &mut Context) {
         let name = &self.page.1.fields[self.grid.column].name;
+        self.follows = false;
         let again = self.query.order_by.as_deref() == Some(name) && !self.query.descending;
         self.inputs[ORDER].replace(&format!("{name}{}", if again { " desc" } else { "" }));
         self.apply(context);
@@ -354,6 +368,12 @@ impl Screen for DataView {
         .footer("copy")
         .when(Self::browsing)
         .needs(Self::has_record),
+        Action::new(&["F"], "Follow new records, or stop following", |view: &mut Self, context| {
+            view.follows ^= true;
+            view.apply(context);
+        })
+        .footer("follow")
+        .when(Self::browsing),
         Action::new(&["e"], "Export", Self::export).footer("export").when(Self::browsing),
     ];
 
@@ -365,6 +385,7 @@ impl Screen for DataView {
 impl View for DataView {
     fn title(&self) -> String {
         let count = match &self.view {
+            _ if self.follows => "following, the newest first".into(),
             Some(view) if view.count > 0 => format!(
                 "record {} of {}",
                 words::grouped(self.grid.rows.at as u64 + 1),
@@ -440,7 +461,10 @@ impl View for DataView {
     fn changed(&mut self, context: &mut Context) {
         let version =
             (context.monitor.overview.versions.get(&self.entity).copied(), context.catalog().revision);
-        if std::mem::replace(&mut self.version, version) != version {
+        // A stream changes the records sooner than they can be counted, so a count is left to finish.
+        if (!self.counting.is_busy() || self.version.1 != version.1)
+            && std::mem::replace(&mut self.version, version) != version
+        {
             self.fields = Query::fields(context.catalog(), &self.entity).unwrap_or_default();
             self.load(context);
         }

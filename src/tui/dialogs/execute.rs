@@ -12,6 +12,7 @@ use ratatui::{
 use crate::{
     data::{Result, words},
     engine::{FileState, FileStatus, Plan, Request},
+    store::Switch,
     tui::{
         context::{Context, Slot, Tone},
         kit::{
@@ -47,8 +48,12 @@ pub struct Execute {
     slot: Slot,
 }
 
+/// A stream has no parameters, and starts at once.
 pub fn open(collection: &str, context: &mut Context) {
     match Plan::compile(context.pipeline(), collection) {
+        Ok(_) if context.status_of(collection).is_stream => {
+            context.switch(collection.into(), Switch::Started)
+        }
         Ok(_) => context.open(Execute {
             collection: collection.into(),
             files: None,

@@ -68,7 +68,7 @@ impl Queue {
     /// A collection has at most one sync and one run in each phase. This says how that one stands.
     fn only_job(self, phase: Phase, collection: &str, context: &Context) -> Option<String> {
         let (status, monitor) = (context.status_of(collection), &context.monitor);
-        let is_planning = status.running.is_some_and(|progress| progress.run == 0);
+        let is_planning = status.running.as_ref().is_some_and(|progress| progress.run == 0);
         match (self, phase) {
             (Self::Syncs, Phase::Awaiting) => {
                 monitor.awaits_listing(collection).then(|| "behind the listings of other collections".into())
@@ -90,11 +90,11 @@ impl Queue {
             (Self::Runs, Phase::Failed) => {
                 let run = status
                     .last_run
-                    .filter(|run| run.error.is_some() || run.state == RunState::Interrupted)?;
+                    .filter(|run| matches!(run.state, RunState::Failed | RunState::Interrupted))?;
                 Some(format!(
                     "run {}: {}",
                     run.number,
-                    run.error.unwrap_or_else(|| "its process ended".into())
+                    run.remarks().into_iter().next().map_or("its process ended".into(), |(_, why)| why)
                 ))
             }
             _ => None,

@@ -1,5 +1,6 @@
 //! The dialogs, one file or folder for each thing that they are about.
 
+mod automap;
 mod browser;
 pub mod collection;
 pub mod data;
@@ -7,9 +8,11 @@ pub mod execute;
 mod jobs;
 pub mod nodes;
 pub mod persistence;
+pub mod positions;
 pub mod properties;
 pub mod reports;
 pub mod schema;
 pub mod status;
+mod stream;
 pub mod system;
 pub mod transform;

@@ -3,12 +3,13 @@
 use super::{nodes, reports::clock_in};
 use crate::{
     data::{time, words},
-    engine::{self, PATH},
+    engine::{self, PATH, stream::tap},
     format,
     model::{
-        Collection, Definition, Pipeline, Role, Setting, Settings,
+        Collection, Definition, Role, Setting, Settings,
         schedule::{self, EXPECT_EVERY, SCHEDULE, Schedule},
     },
+    store::Catalog,
     tui::{
         context::{Context, Tone},
         kit::form::{Field, Form, Preview, Previewed, Step, Values},
@@ -25,6 +26,18 @@ const MODES: [(&str, &str); 2] = [
 const PARSING: usize = 1;
 
 pub fn open(name: &str, context: &mut Context) {
+    let form = form(name, context);
+    context.open(form);
+}
+
+/// For when a file could not be read as it was detected.
+pub fn open_parsing(name: &str, context: &mut Context) {
+    let (mut form, first) = (form(name, context), parsing(&context.pipeline().collections[name])[0].key);
+    form.return_to(|key| key == first);
+    context.open(form);
+}
+
+fn form(name: &str, context: &Context) -> Form {
     let (pipeline, collection) = (context.pipeline(), context.pipeline().collections[name].clone());
     let tab = |title, fields: fn(&Collection, &[String]) -> Vec<Field>| -> Step {
         let (collection, sources) = (
@@ -33,16 +46,37 @@ pub fn open(name: &str, context: &mut Context) {
         );
         (title, Box::new(move |_| fields(&collection, &sources)))
     };
-    let tabs = vec![
-        tab("Integration Schedule", |collection, _| schedule_fields(collection)),
-        tab("Parsing", |collection, _| {
-            format::SETTINGS.iter().map(|setting| field(*setting, collection)).collect()
-        }),
-        tab("Processing", processing_fields),
-    ];
+    let tabs = match collection.is_stream() {
+        true => vec![
+            tab("Stream", |collection, sources| {
+                [tap::STREAM_NAME, tap::PARTITION, tap::GROUP, EXPECT_EVERY]
+                    .map(|setting| field(setting, collection))
+                    .into_iter()
+                    .chain(own_fields(collection, sources))
+                    .collect()
+            }),
+            tab("Parsing", |collection, _| {
+                parsing(collection).into_iter().map(|setting| field(setting, collection)).collect()
+            }),
+        ],
+        false => vec![
+            tab("Integration Schedule", |collection, _| schedule_fields(collection)),
+            tab("Parsing", |collection, _| {
+                parsing(collection).into_iter().map(|setting| field(setting, collection)).collect()
+            }),
+            tab("Processing", |collection, sources| {
+                [PATH]
+                    .into_iter()
+                    .chain(engine::PROCESSING)
+                    .map(|setting| field(setting, collection))
+                    .chain(own_fields(collection, sources))
+                    .collect()
+            }),
+        ],
+    };
     let (base, preview) = (
         Save::over(pipeline, name, Definition::Collection(collection.clone())),
-        preview(pipeline.clone(), name.to_owned()),
+        preview(context.catalog().clone(), name.to_owned()),
     );
     let save = move |values: &Values, context: &mut Context| {
         let changed = entered(&collection, values);
@@ -58,7 +92,7 @@ pub fn open(name: &str, context: &mut Context) {
             },
         );
     };
-    context.open(Form::wizard(&format!("Edit properties · {name}"), tabs, "Save", save).tabbed(preview));
+    Form::wizard(&format!("Edit properties · {name}"), tabs, "Save", save).tabbed(preview)
 }
 
 fn entered(collection: &Collection, values: &Values) -> Collection {
@@ -67,8 +101,15 @@ fn entered(collection: &Collection, values: &Values) -> Collection {
         source: values.optional("source"),
         ..collection.clone()
     };
-    values.apply(&engine::collection_settings(), &mut collection.settings);
+    values.apply(
+        &if collection.is_stream() { tap::settings() } else { engine::collection_settings() },
+        &mut collection.settings,
+    );
     collection
+}
+
+fn parsing(collection: &Collection) -> Vec<Setting> {
+    if collection.is_stream() { tap::parsing_settings() } else { format::SETTINGS.into() }
 }
 
 fn field(setting: Setting, collection: &Collection) -> Field {
@@ -104,37 +145,47 @@ fn next_runs(values: &Values) -> String {
     }
 }
 
-fn processing_fields(collection: &Collection, sources: &[String]) -> Vec<Field> {
+fn own_fields(collection: &Collection, sources: &[String]) -> [Field; 2] {
     let sources = sources.to_vec();
     let known = move |name: &str| {
         (name.is_empty() || sources.iter().any(|source| source == name))
             .then_some(())
             .ok_or_else(|| words::no_such("source", name, sources.iter().map(String::as_str)))
     };
-    let own = [
+    [
         Field::text("source", "Source", collection.source.as_deref().unwrap_or_default())
             .hint("the schema of its rows")
             .check(known),
         Field::text("description", "Description", collection.description.as_deref().unwrap_or_default()),
-    ];
-    [PATH]
-        .into_iter()
-        .chain(engine::PROCESSING)
-        .map(|setting| field(setting, collection))
-        .chain(own)
-        .collect()
+    ]
 }
 
 /// The newest file as the settings would have it read, with what was detected for those that are unset.
-fn preview(pipeline: Pipeline, name: String) -> Preview {
-    Preview::new(PARSING, move |values| {
-        let (mut pipeline, name) = (pipeline.clone(), name.clone());
-        pipeline.collections[&name] = entered(&pipeline.collections[&name], values);
+fn preview(catalog: Catalog, name: String) -> Preview {
+    let keys = parsing(&catalog.pipeline.collections[&name])
+        .into_iter()
+        .chain([PATH, engine::PATTERN, tap::STREAM_NAME, tap::PARTITION])
+        .map(|setting| setting.key)
+        .collect();
+    Preview::new(PARSING, keys, move |values| {
+        let (mut catalog, name) = (catalog.clone(), name.clone());
+        catalog.pipeline.collections[&name] = entered(&catalog.pipeline.collections[&name], values);
         Box::new(move |workspace, cancel| {
-            let sample = workspace.sample_as_found(&pipeline, &name, cancel)?;
+            let sample = workspace.read_sample(&catalog, &name, true, cancel)?;
             let ghosts =
                 sample.detected.iter().map(|(key, value)| (*key, format!("{value} (detected)"))).collect();
-            Ok(Previewed { title: format!("Preview of {}", sample.path), table: sample.table(), ghosts })
+            let sheets = sample
+                .detected
+                .iter()
+                .find(|(key, _)| *key == "sheets")
+                .map(|(_, sheets)| format!(", whose sheets are {sheets}"))
+                .unwrap_or_default();
+            Ok(Previewed {
+                title: format!("Preview of {}{sheets}", sample.path),
+                table: sample.table(),
+                ghosts,
+                options: Vec::new(),
+            })
         })
     })
 }

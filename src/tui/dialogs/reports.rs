@@ -182,7 +182,7 @@ pub fn rejects(collection: &str, of_file: Option<(u64, String)>, context: &mut C
             },
         )?;
         let fields = [
-            ("line", Type::Int),
+            ("at", Type::String),
             ("field", Type::String),
             ("reason", Type::String),
             ("file", Type::String),
@@ -195,7 +195,7 @@ pub fn rejects(collection: &str, of_file: Option<(u64, String)>, context: &mut C
                 .filter(|field| !field.is_empty())
                 .map_or(Value::Null, Value::Text);
             put([
-                Value::Int(reject.line as i64),
+                Value::Text(&reject.place()),
                 field,
                 Value::Text(&reject.reason),
                 Value::Text(&file),

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     data::words,
+    store::RunState,
     tui::{
         context::Context,
         kit::{
@@ -44,6 +45,10 @@ pub fn open(collection: &str, context: &mut Context) {
 }
 
 impl RunStatus {
+    fn reads_files(&self, context: &Context) -> bool {
+        !context.status_of(&self.collection).is_stream
+    }
+
     fn counters(&self, queue: Queue, context: &Context) -> Line<'static> {
         let counter = |phase: Phase| {
             let count = queue.count(phase, &self.collection, context);
@@ -69,7 +74,8 @@ impl Screen for RunStatus {
         Action::new(&["enter"], "View these jobs", |dialog: &mut Self, context| {
             jobs::open(&dialog.collection, Queue::ALL[dialog.queue], Phase::ALL[dialog.phase], context)
         })
-        .footer("view jobs"),
+        .footer("view jobs")
+        .when(Self::reads_files),
         Action::new(&["m"], "View Data Integration Monitoring", |dialog: &mut Self, context| {
             reports::runs(&dialog.collection, context)
         })
@@ -77,7 +83,13 @@ impl Screen for RunStatus {
         Action::new(&["s", "f5"], "Refresh, by syncing the source files", |dialog: &mut Self, context| {
             context.sync(&dialog.collection)
         })
-        .footer("sync"),
+        .footer("sync")
+        .when(Self::reads_files),
+        Action::new(&["p"], "Positions", |dialog: &mut Self, context| {
+            super::positions::open(&dialog.collection, context)
+        })
+        .footer("positions")
+        .when(|dialog, context| !dialog.reads_files(context)),
     ];
 }
 
@@ -118,8 +130,12 @@ impl View for RunStatus {
                 theme::DIM,
             )
         };
-        let last = status.last_load.as_ref();
-        let lines = [
+        let last = status
+            .last_run
+            .as_ref()
+            .filter(|run| run.state == RunState::Failed)
+            .or(status.last_load.as_ref());
+        let mut lines = vec![
             heading("File Sync Status", Queue::Syncs),
             fact("Last Synced", when(context.listing(&self.collection).map(|synced| synced.time))),
             phases(),
@@ -127,7 +143,16 @@ impl View for RunStatus {
             Line::default(),
             heading("File Processing Status", Queue::Runs),
             fact("Last Processed", when(last.map(|run| run.finished.unwrap_or(run.started)))),
-            fact("Its rows", last.map_or("none".into(), |run| run.counts.to_string())),
+            fact(
+                "Its rows",
+                last.map_or("none".into(), |run| {
+                    format!(
+                        "{}{}",
+                        run.counts,
+                        if run.state == RunState::Failed { ", and it failed" } else { "" }
+                    )
+                }),
+            ),
             fact(
                 "Process mode",
                 status.mode()
@@ -142,6 +167,36 @@ impl View for RunStatus {
             self.counters(Queue::Files, context),
             Line::default(),
         ];
+        if status.is_stream {
+            let lag = status.live().map(|live| {
+                live.lag
+                    .iter()
+                    .map(|(partition, lag)| format!("{partition}: {lag}"))
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            });
+            lines = vec![
+                Line::styled("Message Processing Status", theme::STRONG),
+                fact(
+                    "State",
+                    match status.word() {
+                        "running" => "Active",
+                        "inactive" => "Inactive",
+                        other => other,
+                    }
+                    .into(),
+                ),
+                fact("Process mode", status.mode()),
+                fact("Last Processed", when(status.state.arrived)),
+                fact(
+                    "Last run",
+                    status.last_run.as_ref().map_or("none".into(), |run| run.counts.to_string()),
+                ),
+                fact("All runs", status.state.totals.to_string()),
+                fact("Lag", lag.unwrap_or_else(|| "see Positions".into())),
+                Line::default(),
+            ];
+        }
         let concerns = status
             .concerns
             .values()

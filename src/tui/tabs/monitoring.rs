@@ -54,9 +54,12 @@ pub struct Monitoring {
 }
 
 fn state(status: &CollectionStatus) -> String {
-    match (status.running, status.concerns.keys().next(), status.word()) {
+    match (&status.running, status.concerns.keys().next(), status.word()) {
+        (.., "reconnecting") => "! reconnecting".into(),
+        (Some(_), ..) if status.is_stream => "▶ Active".into(),
+        (.., "inactive") => "‖ Inactive".into(),
         (Some(progress), ..) => format!("▶ {:.0}%", progress.share() * 100.0),
-        (_, Some(Concern::Failure), word) => format!("✗ {word}"),
+        (_, Some(Concern::Failure | Concern::Stopped), word) => format!("✗ {word}"),
         (_, Some(_), word) => format!("! {word}"),
         (.., "ok") => "✓ ok".into(),
         (.., word) => format!("  {word}"),

@@ -193,23 +193,22 @@ fn the_story_with_one_file_in_s3_and_one_in_azure() {
     let add_s3 = |studio: &mut Studio, scratch: &Scratch| {
         studio
             .press("\r", "Add Data Source")
-            .press("Lake\t \r", "Bucket")
-            .press(&format!("private\t\t{}\t{}\r", variable("S3"), unique(scratch)), "Access key ID");
+            .press("j\r", "Bucket")
+            .press(&format!("Lake\t\tprivate\t\t{}\t{}\r", variable("S3"), unique(scratch)), "Access key ID");
         studio
             .press("\ttester\twrong", "•••••")
             .press("\r", "(hidden)")
             .press("\r", "the secret doesn't go with the access key");
         studio
-            .press("b", "Save & Test")
-            .press("\x1b", "Access key ID")
-            .press("\t\t^Utester-secret^S", "The test passed")
+            .press("b", "The key's secret")
+            .press("^Utester-secret^S", "The test passed")
             .press("\r", "Choose type");
     };
     let add_azure = |studio: &mut Studio, scratch: &Scratch| {
-        studio
-            .press("a", "Add Data Source")
-            .press("Blobs\t  \r", "Storage account")
-            .press(&format!("tester\tprivate\t{}\t{}\r", variable("AZURE"), unique(scratch)), "Access key");
+        studio.press("a", "Add Data Source").press("jj\r", "Storage account").press(
+            &format!("Blobs\t\ttester\tprivate\t{}\t{}\r", variable("AZURE"), unique(scratch)),
+            "Access key",
+        );
         studio.press(&format!("\t{}^S", variable("AZURE_KEY")), "The test passed").press("\r", "Choose type");
     };
     story::tell_the_story((100, 30), [&add_s3, &add_azure], "p", story::PROJECTIONS);

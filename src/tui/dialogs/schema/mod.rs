@@ -11,7 +11,6 @@ use self::table::{Cell, FieldTable};
 use super::nodes;
 use crate::{
     data::{Field, Result, Type, spelling, words},
-    engine,
     format::infer::Inferred,
     model::{
         Definition, ID, META, NodeKind, Role, Schema,
@@ -275,18 +274,15 @@ impl SchemaDialog {
             return;
         };
         let read = move |workspace: &Workspace, cancel: &Cancel| {
-            let inlet = workspace.inlet(&catalog, &collection)?;
-            let newest_first: Vec<_> = inlet.files_or_archived()?.into_iter().rev().collect();
-            let bytes: u64 = newest_first.iter().map(|file| file.size).sum();
-            // What takes no time to read whole needs no first answer.
-            let chunks = if bytes < 4 << 20 && newest_first.len() < 100 { usize::MAX } else { chunks };
-            engine::infer(&inlet, &newest_first, &known, chunks, cancel)
-                .map(|inferred| (inferred, chunks == usize::MAX))
+            workspace.infer(&catalog, &collection, &known, chunks, cancel)
         };
         let show = context.reply(move |dialog: &mut Self, outcome: Result<(Inferred, bool)>, context| {
             let (inferred, is_final) = match outcome {
                 Ok(outcome) => outcome,
-                Err(error) => return context.refuse(error),
+                Err(error) => {
+                    return context
+                        .refuse(format!("{error}. ^G opens the parsing settings, and ^F infers again."));
+                }
             };
             let in_step = dialog.take_code().is_ok();
             let was_empty = dialog.table.is_empty();
@@ -404,6 +400,17 @@ impl Screen for SchemaDialog {
         Action::new(&["ctrl-f"], "Start from the source's fields", Self::start_from_upstream)
             .footer("copy fields")
             .when(|dialog, _| !dialog.upstream.is_empty() && dialog.code.is_none()),
+        Action::new(&["ctrl-g"], "Change how the data is parsed", |dialog: &mut Self, context| {
+            dialog.collection.iter().for_each(|name| super::properties::open_parsing(name, context))
+        })
+        .footer("parsing")
+        .when(|dialog, context| {
+            dialog.schema.role == Role::Source
+                && dialog
+                    .collection
+                    .as_ref()
+                    .is_some_and(|name| context.pipeline().collections.contains_key(name))
+        }),
         Action::new(&["ctrl-e"], "Use existing", Self::use_existing)
             .footer("use existing")
             .when(|dialog, _| dialog.saved.is_none())

@@ -29,7 +29,7 @@ pub const ACTIONS: &[Action<Dialog>] = &[
     Action::new(&["tab"], "Next field", |dialog: &mut Dialog, _| dialog.step(true)).when(|dialog, context| !completing(dialog, context) && !in_code(dialog, context)),
     Action::new(&["shift-tab"], "Previous field", |dialog, _| dialog.step(false)),
     Action::new(&["ctrl-a"], "Automap Fields", Dialog::automap).footer("automap").when(is_projection).needs(has_target),
-    Action::new(&["ctrl-f"], "Functions Library", functions).footer("functions").needs(|dialog, _| require(matches!(dialog.focus, Focus::Body | Focus::Condition), "select an expression first")),
+    Action::new(&["ctrl-f"], "Functions Library", functions).footer("functions").needs(|dialog, _| require(matches!(dialog.focus, Focus::Body | Focus::Condition | Focus::Deletion), "select an expression first")),
     Action::new(&["ctrl-p"], "Preview Transform", preview_transform).footer("preview").needs(|dialog, context| has_target(dialog, context).and(has_rows(dialog, context))),
     Action::new(&["ctrl-o"], "Preview Source", |dialog: &mut Dialog, context| dialog.sample().into_iter().for_each(|sample| preview(&format!("Preview Source · {}", dialog.upstream.schema), sample, context)))
         .footer("source").needs(has_rows),
@@ -45,7 +45,7 @@ pub const ACTIONS: &[Action<Dialog>] = &[
         dialog.expression().into_iter().for_each(|mapping| mapping.input.replace(""));
         dialog.typed(context);
     })
-    .footer("clear").when(|dialog, context| dialog.focus == Focus::Condition || (dialog.focus == Focus::Body && is_projection(dialog, context))),
+    .footer("clear").when(|dialog, context| matches!(dialog.focus, Focus::Condition | Focus::Deletion) || (dialog.focus == Focus::Body && is_projection(dialog, context))),
     Action::new(&["ctrl-x"], "Clear all expressions", clear_all).when(is_projection).needs(has_target),
     Action::new(&["ctrl-l"], "Filter the target fields", |dialog: &mut Dialog, _| dialog.focus = Focus::Search).footer("filter").when(is_projection).needs(has_target),
     // No expression starts with a slash, so there it can be the usual key for filtering.
@@ -150,11 +150,11 @@ fn preview(title: &str, sample: &Sample, context: &mut Context) {
     let filtered = if filtered.is_empty() {
         String::new()
     } else {
-        format!(" {} filtered out.", words::count(filtered.len(), "row"))
+        format!(" {} filtered out or deleting.", words::count(filtered.len(), "row"))
     };
     let rejected = rejected
         .into_iter()
-        .map(|fate| (format!("✗ line {}, {}", fate.line, fate.rejected.unwrap_or_default()), theme::BAD));
+        .map(|fate| (format!("✗ {}, {}", fate.place, fate.rejected.unwrap_or_default()), theme::BAD));
     let above = std::iter::once((format!("The first rows of {}.{filtered}", sample.path), theme::DIM))
         .chain(rejected)
         .collect();

@@ -18,7 +18,7 @@ use crate::{
     },
 };
 
-const LABELS: usize = 11;
+const LABELS: usize = 13;
 
 /// Each field on a line, with an object's members below it. `used` says which get a tick.
 fn field_lines(
@@ -84,20 +84,26 @@ impl TransformDialog {
                 std::iter::once(text::cell("Target", LABELS, theme::label(focused))).chain(target).collect(),
             ],
         );
-        let (mut line, focused) = (text::take_rows(area, 1), self.focus == Focus::Condition);
-        frame.render_widget(
-            Span::styled("Row filter", theme::label(focused)),
-            text::take_cells(&mut line, LABELS),
-        );
-        let condition = self.condition.input.draw(
-            frame,
-            line,
-            if focused { theme::INPUT } else { theme::PLAIN },
-            focused,
-            self.condition.mistake().map(|mistake| &mistake.span),
-        );
-        text::put_lines(frame, area, self.condition.notes(Some(self.row), area.width));
-        name.or(condition)
+        let mut caret = name;
+        for (label, condition, focus) in [
+            ("Row filter", &self.condition, Focus::Condition),
+            ("Delete when", &self.deletion, Focus::Deletion),
+        ] {
+            let (mut line, focused) = (text::take_rows(area, 1), self.focus == focus);
+            frame.render_widget(
+                Span::styled(label, theme::label(focused)),
+                text::take_cells(&mut line, LABELS),
+            );
+            caret = caret.or(condition.input.draw(
+                frame,
+                line,
+                if focused { theme::INPUT } else { theme::PLAIN },
+                focused,
+                condition.mistake().map(|mistake| &mistake.span),
+            ));
+            text::put_lines(frame, area, condition.notes(Some(self.row), area.width));
+        }
+        caret
     }
 
     /// What the script made of the sample's current row.
@@ -116,7 +122,7 @@ impl TransformDialog {
         };
         match result.made_from(sample, self.row) {
             Err(why) => lines.extend(text::wrap(&format!("✗ rejected: {why}"), width, theme::BAD)),
-            Ok(table) if table.rows == 0 => lines.push(Line::styled("filtered out", theme::DIM)),
+            Ok(table) if table.rows == 0 => lines.push(Line::styled("filtered out, or a delete", theme::DIM)),
             Ok(table) => {
                 let table = table.provided();
                 let names =
@@ -199,7 +205,7 @@ impl TransformDialog {
         let reads: Vec<usize> = projection
             .mappings
             .iter()
-            .chain([&self.condition])
+            .chain([&self.condition, &self.deletion])
             .flat_map(|mapping| mapping.checked.iter().flatten())
             .flat_map(|expression| expression.reads())
             .map(|path| path[0])

@@ -28,6 +28,9 @@ use crate::{
     workspace::{Save, automap},
 };
 
+const KEEP_ALL: &str = "keep all rows";
+const DELETE_NONE: &str = "no row deletes its record";
+
 /// The schema that a transform starts at, and a collection and transforms that bring rows to it.
 #[derive(Clone)]
 pub struct Upstream {
@@ -40,6 +43,7 @@ enum Focus {
     Name,
     Target,
     Condition,
+    Deletion,
     Body,
     Search,
 }
@@ -79,6 +83,7 @@ pub struct TransformDialog {
     name: LineInput,
     target: Option<String>,
     condition: Mapping,
+    deletion: Mapping,
     body: Body,
     focus: Focus,
     completion: Completion,
@@ -127,7 +132,8 @@ impl TransformDialog {
             upstream,
             name,
             target: None,
-            condition: Mapping::new(None, ""),
+            condition: Mapping::condition("", KEEP_ALL),
+            deletion: Mapping::condition("", DELETE_NONE),
             body: Body::Projection(Box::default()),
             focus: Focus::Name,
             completion: Completion::default(),
@@ -142,7 +148,8 @@ impl TransformDialog {
     }
 
     fn load(&mut self, transform: &Transform, context: &mut Context) {
-        self.condition = Mapping::new(None, transform.filter.as_deref().unwrap_or_default());
+        self.condition = Mapping::condition(transform.filter.as_deref().unwrap_or_default(), KEEP_ALL);
+        self.deletion = Mapping::condition(transform.delete_when.as_deref().unwrap_or_default(), DELETE_NONE);
         self.body = transform.script.as_deref().map_or(Body::Projection(Box::default()), Body::script);
         self.aim(transform, context);
     }
@@ -200,6 +207,7 @@ impl TransformDialog {
             from: self.upstream.schema.clone(),
             to: self.target.clone().unwrap_or_default(),
             filter: self.condition.text(),
+            delete_when: self.deletion.text(),
             map,
             script,
             ..saved
@@ -214,6 +222,7 @@ impl TransformDialog {
     fn expression(&mut self) -> Option<&mut Mapping> {
         match (self.focus, &mut self.body) {
             (Focus::Condition, _) => Some(&mut self.condition),
+            (Focus::Deletion, _) => Some(&mut self.deletion),
             (Focus::Body, Body::Projection(projection)) => projection.selected(),
             _ => None,
         }
@@ -246,6 +255,7 @@ impl TransformDialog {
     fn check_all(&mut self, context: &mut Context) {
         let sample = self.sample().cloned();
         self.condition.check(&self.inputs, sample.as_ref());
+        self.deletion.check(&self.inputs, sample.as_ref());
         if let Body::Projection(projection) = &mut self.body {
             projection.mappings.iter_mut().for_each(|mapping| mapping.check(&self.inputs, sample.as_ref()));
         }
@@ -289,7 +299,11 @@ impl TransformDialog {
             Ok(stage) => return Some(stage),
             Err(mut problems) => problems.swap_remove(0),
         };
-        self.focus = if problem.part == Part::Filter { Focus::Condition } else { Focus::Body };
+        self.focus = match problem.part {
+            Part::Filter => Focus::Condition,
+            Part::DeleteWhen => Focus::Deletion,
+            _ => Focus::Body,
+        };
         if let (Part::Target(name), Body::Projection(projection)) = (&problem.part, &mut self.body) {
             projection.search.replace("");
             projection.cursor.at =
@@ -368,7 +382,8 @@ impl TransformDialog {
             (Focus::Name | Focus::Target, false) => Focus::Name,
             (Focus::Name, true) | (Focus::Condition, false) => Focus::Target,
             _ if self.target.is_none() => Focus::Target,
-            (Focus::Target, true) | (Focus::Body, false) => Focus::Condition,
+            (Focus::Target, true) | (Focus::Deletion, false) => Focus::Condition,
+            (Focus::Condition, true) | (Focus::Body, false) => Focus::Deletion,
             _ => Focus::Body,
         };
     }

@@ -15,7 +15,7 @@ use crate::{
 };
 
 pub struct Mapping {
-    /// None for the condition that rows have to meet.
+    /// None for a condition.
     pub target: Option<Field>,
     pub input: LineInput,
     /// None while it is empty.
@@ -25,9 +25,14 @@ pub struct Mapping {
 
 impl Mapping {
     pub fn new(target: Option<Field>, text: &str) -> Self {
-        let mut input = LineInput::new(text);
-        input.ghost = if target.is_none() { "keep all rows" } else { "" }.into();
-        Self { target, input, checked: None, values: None }
+        Self { target, input: LineInput::new(text), checked: None, values: None }
+    }
+
+    /// `ghost` says what it means to have none.
+    pub fn condition(text: &str, ghost: &str) -> Self {
+        let mut condition = Self::new(None, text);
+        condition.input.ghost = ghost.into();
+        condition
     }
 
     pub fn name(&self) -> &str {

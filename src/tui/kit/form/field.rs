@@ -9,6 +9,9 @@ use crate::{
     tui::kit::{keys::Input, line::LineInput, text, theme},
 };
 
+/// A choice of more options than this has a line for each.
+pub(super) const LONG: usize = 4;
+
 /// What has been entered, by key. A choice gives its label, and a switch `true` or nothing.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Values(pub(super) HashMap<&'static str, String>);
@@ -35,7 +38,7 @@ impl Values {
     }
 }
 
-type Check = Rc<dyn Fn(&str) -> Result<(), String>>;
+type Check = Rc<dyn Fn(&str, &Values) -> Result<(), String>>;
 
 pub struct Field {
     pub(super) key: &'static str,
@@ -53,6 +56,8 @@ pub(super) enum Control {
     Text(Box<LineInput>),
     /// Each option's label and what it means, and the chosen one.
     Choice(Vec<(&'static str, &'static str)>, usize),
+    /// One of many, which are listed in a picker.
+    Pick(Vec<String>, String),
     Switch(bool),
     /// Only read: a heading if there is no text.
     Note(String),
@@ -67,7 +72,7 @@ impl Field {
             label: label.into(),
             hint: String::new(),
             control,
-            check: Rc::new(|_| Ok(())),
+            check: Rc::new(|_, _| Ok(())),
             error: None,
             only_with: None,
             is_secret: false,
@@ -85,6 +90,12 @@ impl Field {
         chosen: usize,
     ) -> Self {
         Self::new(key, label, Control::Choice(options, chosen))
+    }
+
+    pub fn pick(key: &'static str, label: &str, options: Vec<String>, chosen: &str) -> Self {
+        let chosen =
+            options.iter().find(|option| *option == chosen).or(options.first()).cloned().unwrap_or_default();
+        Self::new(key, label, Control::Pick(options, chosen))
     }
 
     pub fn switch(key: &'static str, label: &str, on: bool) -> Self {
@@ -155,6 +166,11 @@ impl Field {
     }
 
     pub fn check(self, check: impl Fn(&str) -> Result<(), String> + 'static) -> Self {
+        self.check_among(move |text, _| check(text))
+    }
+
+    /// For a check that depends on other fields.
+    pub fn check_among(self, check: impl Fn(&str, &Values) -> Result<(), String> + 'static) -> Self {
         Self { check: Rc::new(check), ..self }
     }
 
@@ -164,13 +180,14 @@ impl Field {
             Control::Text(input) if input.text().len() == 1 => input.text().into(),
             Control::Text(input) => input.value().into(),
             Control::Choice(options, chosen) => options[*chosen].0.into(),
+            Control::Pick(_, chosen) => chosen.clone(),
             Control::Switch(true) => "true".into(),
             Control::Switch(false) | Control::Note(_) | Control::Live(_) => String::new(),
         }
     }
 
-    pub(super) fn validate(&mut self) {
-        self.error = (self.check)(&self.value()).err();
+    pub(super) fn validate(&mut self, values: &Values) {
+        self.error = (self.check)(&self.value(), values).err();
     }
 
     pub(super) fn help(&self) -> &str {
@@ -178,21 +195,26 @@ impl Field {
     }
 
     /// True if its value changed.
-    pub(super) fn input(&mut self, input: &Input) -> bool {
+    pub(super) fn input(&mut self, input: &Input, values: &Values) -> bool {
         let before = self.value();
         match (&mut self.control, input.name()) {
             (Control::Text(line), _) => _ = line.input(input),
-            (Control::Choice(options, chosen), "right" | "l" | "space") => {
+            (Control::Choice(options, chosen), "right" | "l" | "space" | "down" | "j") => {
                 *chosen = (*chosen + 1) % options.len()
             }
-            (Control::Choice(options, chosen), "left" | "h") => {
+            (Control::Choice(options, chosen), "left" | "h" | "up" | "k") => {
                 *chosen = (*chosen + options.len() - 1) % options.len()
+            }
+            (Control::Pick(options, chosen), key @ ("left" | "right")) if !options.is_empty() => {
+                let at = options.iter().position(|option| option == chosen).unwrap_or(0)
+                    + if key == "right" { 1 } else { options.len() - 1 };
+                chosen.clone_from(&options[at % options.len()]);
             }
             (Control::Switch(on), "space" | "left" | "right") => *on = !*on,
             _ => {}
         }
         if self.error.is_some() {
-            self.validate();
+            self.validate(values);
         }
         self.value() != before
     }
@@ -204,6 +226,24 @@ impl Field {
             Control::Live(text) => text::wrap(&text(values), room, theme::DIM),
             Control::Text(_) => vec![Line::default()],
             Control::Switch(on) => vec![Line::styled(if *on { "[x]" } else { "[ ]" }, theme::label(focused))],
+            Control::Pick(_, chosen) => vec![Line::styled(
+                format!("‹ {} ›", text::fit(chosen, room.saturating_sub(4).into())),
+                theme::label(focused),
+            )],
+            Control::Choice(options, chosen) if options.len() > LONG => {
+                let width = text::widest(options.iter().map(|(label, _)| label), 0, 30) + 6;
+                let line = |(option, (label, help)): (usize, &(&str, &str))| {
+                    Line::from(vec![
+                        text::cell(
+                            &format!("({}) {label}", if option == *chosen { "•" } else { " " }),
+                            width,
+                            theme::label(option == *chosen),
+                        ),
+                        Span::styled(text::fit(help, usize::from(room).saturating_sub(width)), theme::DIM),
+                    ])
+                };
+                options.iter().enumerate().map(line).collect()
+            }
             Control::Choice(options, chosen) => {
                 let mut lines = vec![Line::default()];
                 for (option, (label, _)) in options.iter().enumerate() {
@@ -232,6 +272,7 @@ impl Field {
             Control::Choice(options, chosen) => {
                 *chosen = options.iter().position(|(label, _)| *label == value).unwrap_or(*chosen)
             }
+            Control::Pick(_, chosen) => *chosen = value.into(),
             Control::Switch(on) => *on = !value.is_empty(),
             _ => {}
         }

@@ -12,18 +12,19 @@ use ratatui::{
     text::Line,
 };
 
-use self::field::Control;
+use self::field::{Control, LONG};
 use super::{
     keys::Input,
     list::Cursor,
+    picker::{Item, Picker},
     screen::{Action, Screen, View},
     text, theme,
 };
-use crate::{model::Settings, tui::context::Context};
+use crate::{data::Result, model::Settings, tui::context::Context};
 
 const WIDTH: u16 = 76;
 /// The room for the fields, when there is a preview beside them.
-const NARROW: usize = 38;
+const NARROW: u16 = 38;
 
 pub type Step = (&'static str, Box<dyn Fn(&Values) -> Vec<Field>>);
 type Submit = Box<dyn Fn(&Values, &mut Context)>;
@@ -43,6 +44,8 @@ pub struct Form {
     scroll: Cursor,
     caret: Option<Position>,
     preview: Option<Preview>,
+    /// Opens a dialog that fills fields in.
+    filler: Option<Submit>,
     button: &'static str,
     /// It closes the form, or refuses.
     submit: Submit,
@@ -69,6 +72,7 @@ impl Form {
             scroll: Cursor::default(),
             caret: None,
             preview: None,
+            filler: None,
             button,
             submit,
         };
@@ -89,7 +93,69 @@ impl Form {
 
     pub fn tabbed(mut self, preview: Preview) -> Self {
         (0..self.steps.len()).rev().for_each(|step| self.go_to(step));
-        Self { is_tabbed: true, preview: Some(preview), ..self }
+        Self { is_tabbed: true, ..self.beside(preview) }
+    }
+
+    pub fn beside(self, preview: Preview) -> Self {
+        Self { preview: Some(preview), ..self }
+    }
+
+    pub fn filled_by(self, filler: impl Fn(&Values, &mut Context) + 'static) -> Self {
+        Self { filler: Some(Box::new(filler)), ..self }
+    }
+
+    /// Sets fields of any step.
+    pub fn fill(&mut self, values: impl IntoIterator<Item = (&'static str, String)>, context: &mut Context) {
+        self.values.0.extend(values);
+        let (fields, focus) = (std::mem::take(&mut self.fields), self.focus);
+        self.show(fields);
+        (self.focus, self.edited) = (if self.takes_focus(focus) { focus } else { self.focus }, true);
+        self.refresh_preview(false, context);
+    }
+
+    /// Goes to the first field that `is_meant` picks by its key, on any step.
+    pub fn return_to(&mut self, is_meant: impl Fn(&str) -> bool) {
+        for step in 0..self.steps.len() {
+            self.go_to(step);
+            if let Some(at) =
+                (0..self.fields.len()).find(|&at| self.takes_focus(at) && is_meant(self.fields[at].key))
+            {
+                return self.focus = at;
+            }
+        }
+    }
+
+    fn show_preview(&mut self, shown: Result<Previewed>, _: &mut Context) {
+        let lists = self.fields.iter_mut().filter(|field| field.only_with.is_some()).filter_map(|field| {
+            if let Control::Pick(options, _) = &mut field.control { Some(options) } else { None }
+        });
+        lists.zip(&shown).for_each(|(options, shown)| options.clone_from(&shown.options));
+        self.preview.iter_mut().zip([shown]).for_each(|(preview, shown)| preview.shown = Some(shown));
+    }
+
+    fn focused(&self) -> Option<&Control> {
+        self.fields.get(self.focus).map(|field| &field.control)
+    }
+
+    fn is_on_list(&self) -> bool {
+        matches!(self.focused(), Some(Control::Choice(options, _)) if options.len() > LONG)
+    }
+
+    fn open_picker(&mut self, typed: Option<&Input>, context: &mut Context) {
+        let Some(Field { key, label, control: Control::Pick(options, _), .. }) = self.fields.get(self.focus)
+        else {
+            return;
+        };
+        let (key, options, items) =
+            (*key, options.clone(), options.iter().map(|option| Item::new(option, "")).collect());
+        let picker = Picker::new(
+            label,
+            items,
+            context.reply(move |form: &mut Self, at: usize, context| {
+                form.fill([(key, options[at].clone())], context)
+            }),
+        );
+        context.open(typed.into_iter().fold(picker, Picker::after));
     }
 
     fn is_last(&self) -> bool {
@@ -133,7 +199,7 @@ impl Form {
     fn is_valid(&mut self) -> bool {
         let shown: Vec<usize> =
             (0..self.fields.len()).filter(|&at| self.is_shown(&self.fields[at])).collect();
-        shown.iter().for_each(|&at| self.fields[at].validate());
+        shown.iter().for_each(|&at| self.fields[at].validate(&self.values));
         shown
             .into_iter()
             .find(|&at| self.fields[at].error.is_some())
@@ -210,8 +276,8 @@ impl Form {
         lines
     }
 
-    fn refresh_preview(&mut self, context: &mut Context) {
-        self.preview.iter_mut().for_each(|preview| preview.refresh(&self.values, context));
+    fn refresh_preview(&mut self, anyway: bool, context: &mut Context) {
+        self.preview.iter_mut().for_each(|preview| preview.refresh(&self.values, anyway, context));
     }
 }
 
@@ -225,8 +291,25 @@ impl Screen for Form {
             .when(|form, _| form.is_last()),
         Action::new(&["ctrl-s"], "Submit from any step", |form, context| form.advance(true, context)),
         Action::new(&["tab", "down"], "Next field", |form: &mut Self, _| form.step_focus(true))
-            .footer("next field"),
-        Action::new(&["shift-tab", "up"], "Previous field", |form, _| form.step_focus(false)),
+            .footer("next field")
+            .when(|form, _| !form.is_on_list()),
+        Action::new(&["shift-tab", "up"], "Previous field", |form: &mut Self, _| form.step_focus(false))
+            .when(|form, _| !form.is_on_list()),
+        Action::new(&["space"], "Pick from the list", |form: &mut Self, context| {
+            form.open_picker(None, context)
+        })
+        .footer("list")
+        .when(|form, _| matches!(form.focused(), Some(Control::Pick(..)))),
+        Action::new(&["f5"], "Refresh the preview", |form: &mut Self, context| {
+            form.refresh_preview(true, context)
+        })
+        .footer("refresh")
+        .when(|form, _| form.preview.as_ref().is_some_and(|preview| preview.step == form.step)),
+        Action::new(&["ctrl-a"], "Auto-Map Fields", |form: &mut Self, context| {
+            form.filler.iter().for_each(|open| open(&form.values, context))
+        })
+        .footer("auto-map fields")
+        .when(|form, _| form.filler.is_some() && !form.is_on_list()),
         Action::new(&["ctrl-t", "pagedown"], "Next tab", |form: &mut Self, _| form.switch_tab(true))
             .footer("next tab")
             .when(|form, _| form.is_tabbed),
@@ -242,7 +325,7 @@ impl Screen for Form {
     ];
 
     fn opened(&mut self, context: &mut Context) {
-        self.refresh_preview(context);
+        self.refresh_preview(false, context);
     }
 }
 
@@ -252,12 +335,19 @@ impl View for Form {
     }
 
     fn width(&self) -> u16 {
-        if self.is_tabbed { 130 } else { WIDTH }
+        if self.preview.is_some() {
+            130
+        } else if self.is_on_list() {
+            96
+        } else {
+            WIDTH
+        }
     }
 
     fn height(&self, width: u16) -> u16 {
         let lines = self.lines(width).len().min(200) as u16;
-        4 + if self.steps.is_empty() { lines } else { lines.max(if self.is_tabbed { 14 } else { 5 }) + 2 }
+        let lines = lines.max(if self.preview.is_some() { 14 } else { 0 });
+        4 + if self.steps.is_empty() { lines } else { lines.max(5) + 2 }
     }
 
     fn draw(&mut self, frame: &mut Frame<'_>, mut area: Rect, _: &Context) {
@@ -284,7 +374,8 @@ impl View for Form {
         text::take_last_rows(&mut area, 1);
         let preview = self.preview.as_ref().filter(|preview| preview.step == self.step);
         if let Some(preview) = preview {
-            let fields = text::take_cells(&mut area, NARROW);
+            let room = usize::from(NARROW.max(area.width * 2 / 5));
+            let fields = text::take_cells(&mut area, room);
             text::take_cells(&mut area, 2);
             preview.draw(frame, std::mem::replace(&mut area, fields));
         }
@@ -300,7 +391,10 @@ impl View for Form {
                 input.masked = field.is_secret
                     && !self.shows_secrets
                     && !input.text().starts_with(Settings::FROM_ENVIRONMENT);
-                preview.into_iter().for_each(|preview| input.ghost = preview.ghost(field.key).into());
+                preview
+                    .filter(|_| self.is_tabbed)
+                    .into_iter()
+                    .for_each(|preview| input.ghost = preview.ghost(field.key).into());
                 self.caret = input
                     .draw_labelled(frame, &mut row, (&field.label, labels), *at == self.focus)
                     .or(self.caret);
@@ -313,15 +407,20 @@ impl View for Form {
     }
 
     fn input(&mut self, input: &Input, context: &mut Context) {
-        if self.fields.get_mut(self.focus).is_some_and(|field| field.input(input)) {
+        if matches!(self.focused(), Some(Control::Pick(..))) && input.character().is_some() {
+            self.open_picker(Some(input), context);
+        } else if self.fields.get_mut(self.focus).is_some_and(|field| field.input(input, &self.values)) {
             self.edited = true;
             self.keep_values();
-            self.refresh_preview(context);
+            self.refresh_preview(false, context);
         }
     }
 
     fn takes_text(&self) -> bool {
-        matches!(self.fields.get(self.focus), Some(Field { control: Control::Text(_), .. }))
+        matches!(
+            self.fields.get(self.focus),
+            Some(Field { control: Control::Text(_) | Control::Pick(..), .. })
+        )
     }
 
     fn has_edits(&self) -> bool {

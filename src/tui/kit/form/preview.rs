@@ -19,6 +19,8 @@ pub struct Previewed {
     pub table: Table,
     /// What to show in fields that are empty, by their keys.
     pub ghosts: Vec<(&'static str, String)>,
+    /// The options of the fields that are picked from a list.
+    pub options: Vec<String>,
 }
 
 pub type Read = Box<dyn FnOnce(&Workspace, &Cancel) -> Result<Previewed> + Send>;
@@ -26,21 +28,25 @@ pub type Read = Box<dyn FnOnce(&Workspace, &Cancel) -> Result<Previewed> + Send>
 pub struct Preview {
     /// The step that it stands beside.
     pub step: usize,
+    /// The fields that it depends on, and what they held when it was last read.
+    keys: Vec<&'static str>,
+    read_for: Option<Vec<String>>,
     pub shown: Option<Result<Previewed>>,
     read: Box<dyn Fn(&Values) -> Read>,
     slot: Slot,
 }
 
 impl Preview {
-    pub fn new(step: usize, read: impl Fn(&Values) -> Read + 'static) -> Self {
-        Self { step, shown: None, read: Box::new(read), slot: Slot::default() }
+    pub fn new(step: usize, keys: Vec<&'static str>, read: impl Fn(&Values) -> Read + 'static) -> Self {
+        Self { step, keys, read_for: None, shown: None, read: Box::new(read), slot: Slot::default() }
     }
 
-    pub fn refresh(&mut self, values: &Values, context: &mut Context) {
-        let show = context.reply(|form: &mut Form, shown, _| {
-            form.preview.iter_mut().zip([shown]).for_each(|(preview, shown)| preview.shown = Some(shown))
-        });
-        self.slot.start(context, (self.read)(values), show);
+    /// Reads again if anything that it depends on has changed, or if it is told to.
+    pub fn refresh(&mut self, values: &Values, anyway: bool, context: &mut Context) {
+        let wanted = Some(self.keys.iter().map(|key| values.get(key).to_owned()).collect());
+        if std::mem::replace(&mut self.read_for, wanted.clone()) != wanted || anyway {
+            self.slot.start(context, (self.read)(values), context.reply(Form::show_preview));
+        }
     }
 
     pub fn ghost(&self, key: &str) -> &str {
@@ -54,7 +60,8 @@ impl Preview {
 
     pub fn draw(&self, frame: &mut Frame<'_>, mut area: Rect) {
         let (words, style) = match &self.shown {
-            None => ("Reading…".into(), theme::DIM),
+            _ if self.slot.is_busy() => ("Reading…".into(), theme::DIM),
+            None => return,
             Some(Ok(shown)) => (shown.title.clone(), theme::DIM),
             Some(Err(error)) => (format!("✗ {error}"), theme::BAD),
         };

@@ -1,9 +1,8 @@
 //! One sheet of a workbook, as CSV. Titles, headers and types are then found as for any table.
 
-use std::{
-    collections::HashSet,
-    io::{BufReader, Seek, Write},
-};
+mod sheets;
+
+use std::io::{BufReader, Seek, Write};
 
 use calamine::{Data, DataRef, Ods, Reader, SheetType, SheetVisible, Sheets, Xls, Xlsb, Xlsx};
 
@@ -12,15 +11,12 @@ use super::{
     source::{self, Content, Input},
 };
 use crate::{
-    data::{Error, Field, Result, words},
-    model::names,
+    data::{Error, Field, Result, Value, words},
     parallel::Flow,
 };
 
 /// A sheet may claim any width. Up to this one, its rows are filled up to it.
 const PADDED_COLUMNS: u32 = 1024;
-/// How many rows of each sheet are looked at to choose between them.
-const GLANCE_ROWS: u32 = 40;
 
 type Workbook = Sheets<BufReader<Box<dyn Content>>>;
 
@@ -47,13 +43,15 @@ fn unreadable(cause: impl std::fmt::Display) -> Error {
     Error::input("the workbook cannot be read").caused_by(cause)
 }
 
-/// Also gives the sheet's name, if the workbook has others.
+type Detected = Vec<(&'static str, String)>;
+
+/// Also says which sheet is read, if the workbook has others.
 pub fn as_csv(
     mut file: Box<dyn Content>,
     kind: Kind,
     options: &Options,
     known: &[Field],
-) -> Result<(Input, Option<String>)> {
+) -> Result<(Input, Detected)> {
     file.rewind().map_err(unreadable)?;
     let file = BufReader::with_capacity(64 << 10, file);
     let mut workbook = match kind {
@@ -73,67 +71,48 @@ pub fn as_csv(
         .filter(|sheet| sheet.visible == SheetVisible::Visible)
         .map(|sheet| sheet.name.as_str())
         .collect();
-    let name = match (&options.sheet, visible.as_slice()) {
+    let chosen = match (options.sheet.as_deref().filter(|name| *name != sheets::ALL), visible.as_slice()) {
         (Some(name), _) => {
             let named = sheets.iter().find(|sheet| sheet.name.trim().to_lowercase() == name.to_lowercase());
             let others = || words::some_of(sheets.iter().map(|sheet| &sheet.name));
-            &named
-                .ok_or_else(|| Error::input(format!("the workbook has no sheet `{name}`, but {}", others())))?
-                .name
+            vec![(
+                named
+                    .ok_or_else(|| {
+                        Error::input(format!("the workbook has no sheet `{name}`, but {}", others()))
+                    })?
+                    .name
+                    .clone(),
+                0,
+            )]
         }
         (None, []) => return Err(Error::input("the workbook has no visible sheet")),
-        (None, [only]) => *only,
-        (None, several) => choose(&mut workbook, several, known)?,
+        (None, [only]) => vec![((*only).to_owned(), 0)],
+        (None, several) => sheets::choose(&mut workbook, several, known, options.sheet.is_some())?,
     };
-    let (shown, name) = ((visible.len() > 1).then(|| name.to_owned()), name.to_owned());
+    let detected = [("sheet", chosen[0].0.clone()), ("sheets", words::some_of(&visible))]
+        .into_iter()
+        .filter(|_| visible.len() > 1)
+        .collect();
     let copy = move |out: &mut dyn Write| {
-        let out = csv::WriterBuilder::new().flexible(true).from_writer(out);
-        let mut table = Table { out, width: 0, row: None, cells: 0 };
-        each_cell(&mut workbook, &name, |position, width, text| {
-            table.width = width;
-            table.put(position, text).map(|()| Flow::More)
-        })?;
-        table.end_row()?;
-        table.out.flush().map_err(unreadable)
-    };
-    Ok((source::piped(copy)?, shown))
-}
-
-/// The first sheet with most of the source's columns, or else the first with anything in it.
-fn choose<'a>(workbook: &mut Workbook, sheets: &[&'a str], known: &[Field]) -> Result<&'a str> {
-    let labels: HashSet<_> = known.iter().flat_map(Field::spellings).map(names::folded).collect();
-    let mut filled = Vec::new();
-    for &name in sheets {
-        let (mut rows, mut matches) = (Vec::<(u32, usize)>::new(), HashSet::new());
-        each_cell(workbook, name, |(row, _), _, text| {
-            match rows.last_mut().filter(|(last, _)| *last == row) {
-                Some((_, cells)) => *cells += 1,
-                None => rows.push((row, 1)),
-            }
-            matches.extend(labels.get(&names::folded(text)));
-            Ok(if row < rows[0].0.saturating_add(GLANCE_ROWS) { Flow::More } else { Flow::Enough })
-        })?;
-        filled.extend(
-            rows.iter().map(|(_, cells)| *cells).max().map(|width| (name, matches.len(), width, rows.len())),
-        );
-    }
-    if let Some((name, ..)) =
-        filled.iter().rev().max_by_key(|(_, matches, ..)| *matches).filter(|(_, matches, ..)| *matches > 0)
-    {
-        return Ok(name);
-    }
-    let Some((&(first, _, width, rows), later)) = filled.split_first() else { return Ok(sheets[0]) };
-    // Notes, labels beside values and summaries are small. With a larger table behind, only the user knows which is meant.
-    let is_larger = |&&(_, _, other_width, other_rows): &&(&str, usize, usize, usize)| {
-        (width <= 2 && other_width > width) || (other_width >= width && rows <= 10 && other_rows > 3 * rows)
-    };
-    match later.iter().find(is_larger) {
-        Some((table, ..)) => {
-            Err(Error::input(format!("sheet `{first}` may be only a cover for the table on `{table}`"))
-                .hint("name the one to read with `sheet`, or --sheet on import"))
+        for (name, first_row) in chosen {
+            let mut table = Table {
+                out: csv::WriterBuilder::new().flexible(true).from_writer(&mut *out),
+                width: 0,
+                row: None,
+                cells: 0,
+            };
+            each_cell(&mut workbook, &name, |(row, column), width, text| {
+                table.width = width;
+                row.checked_sub(first_row)
+                    .map_or(Ok(()), |row| table.put((row, column), text))
+                    .map(|()| Flow::More)
+            })?;
+            table.end_row()?;
+            table.out.flush().map_err(unreadable)?;
         }
-        None => Ok(first),
-    }
+        Ok(())
+    };
+    Ok((source::piped(copy)?, detected))
 }
 
 /// Hands over each cell that has a value, row by row, with its position and the sheet's width.
@@ -146,10 +125,29 @@ fn each_cell(
     if let Sheets::Xlsx(workbook) = workbook {
         let mut cells = workbook.worksheet_cells_reader(name).map_err(unreadable)?;
         let (width, mut flow) = (cells.dimensions().end.1.saturating_add(1), Flow::More);
+        // A code such as 00501 is often a number with a format of zeros.
+        let zeros = |style: &calamine::Style| {
+            style
+                .number_format
+                .as_ref()
+                .map(|format| &format.format_code)
+                .filter(|code| code.bytes().all(|byte| byte == b'0'))
+                .map_or(0, |code| code.len())
+        };
+        let padding: Vec<usize> = cells.styles().iter().map(zeros).collect();
         while flow == Flow::More
-            && let Some(cell) = cells.next_cell().map_err(unreadable)?
+            && let Some((cell, style)) = cells.next_cell_with_style_id().map_err(unreadable)?
         {
             flow = match cell.get_value() {
+                DataRef::Float(number) if number.fract() == 0.0 && (0.0..1e15).contains(number) => match (
+                    itoa::Buffer::new().format(*number as u64),
+                    padding.get(style).copied().unwrap_or(0),
+                ) {
+                    (digits, length) if digits.len() < length => {
+                        take(cell.get_position(), width, &format!("{digits:0>length$}"))?
+                    }
+                    (digits, _) => take(cell.get_position(), width, digits)?,
+                },
                 DataRef::Empty => Flow::More,
                 DataRef::SharedString(text) => take(cell.get_position(), width, text)?,
                 DataRef::String(text) => take(cell.get_position(), width, text)?,
@@ -210,7 +208,7 @@ fn shown(value: &Data) -> std::borrow::Cow<'_, str> {
     match value {
         Data::String(text) | Data::DateTimeIso(text) | Data::DurationIso(text) => return text.into(),
         // A spreadsheet has 15 digits. The rest is what binary arithmetic leaves behind.
-        Data::Float(number) => Some(number.to_string())
+        Data::Float(number) => Some(Value::Double(*number).to_string())
             .filter(|text| text.len() <= 15)
             .unwrap_or_else(|| format!("{number:.14e}").parse().unwrap_or(*number).to_string()),
         Data::DateTime(time) if time.is_duration() || (0.0..1.0).contains(&time.as_f64()) => {
