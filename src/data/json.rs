@@ -84,6 +84,25 @@ fn misfit(reason: String) -> Box<Misfit> {
 
 type Read<T = ()> = Result<T, Box<Misfit>>;
 
+/// What is noticed on the way through a value.
+struct Notes<'a> {
+    /// Keys that no field declares.
+    unknown: &'a mut BTreeSet<String>,
+    misfits: Vec<Misfit>,
+}
+
+impl Notes<'_> {
+    fn settle(&mut self, column: &mut Column, read: Result<Value<'_>, String>) {
+        match read {
+            Ok(value) => column.push(value),
+            Err(reason) => {
+                column.push_empty(State::Null);
+                self.misfits.push(Misfit { field: String::new(), reason });
+            }
+        }
+    }
+}
+
 /// How the JSON for one type is read.
 #[derive(Clone, Debug, Default)]
 pub struct Reader {
@@ -144,14 +163,25 @@ impl Reader {
     /// Adds the one value in `text` to `column`, or nothing if it fails. Keys that no field
     /// declares go into `unknown`.
     pub fn read(&self, text: &str, column: &mut Column, unknown: &mut BTreeSet<String>) -> Read {
-        let rows = column.len();
+        self.read_what_fits(text, column, unknown)?.into_iter().next().map_or(Ok(()), |misfit| {
+            column.resize(column.len() - 1, State::Absent);
+            Err(Box::new(misfit))
+        })
+    }
+
+    /// As `read`, but a part that doesn't fit its type is null, and is returned.
+    pub fn read_what_fits(
+        &self,
+        text: &str,
+        column: &mut Column,
+        unknown: &mut BTreeSet<String>,
+    ) -> Read<Vec<Misfit>> {
+        let (rows, mut notes) = (column.len(), Notes { unknown, misfits: Vec::new() });
         let mut jiter = Jiter::new(text.as_bytes());
         let peek = jiter.peek()?;
-        self.value(&mut jiter, peek, text, column, unknown)?;
-        jiter.finish().map_err(|error| {
-            column.resize(rows, State::Absent);
-            error.into()
-        })
+        self.value(&mut jiter, peek, text, column, &mut notes)?;
+        jiter.finish().inspect_err(|_| column.resize(rows, State::Absent))?;
+        Ok(notes.misfits)
     }
 
     fn value(
@@ -160,7 +190,7 @@ impl Reader {
         peek: Peek,
         text: &str,
         column: &mut Column,
-        unknown: &mut BTreeSet<String>,
+        notes: &mut Notes<'_>,
     ) -> Read {
         let start = jiter.current_index();
         let so_far = |jiter: &Jiter| text.get(start..jiter.current_index()).unwrap_or_default();
@@ -174,17 +204,17 @@ impl Reader {
                 push_compact(so_far(jiter), column)?;
             }
             (Peek::String, ty) => {
-                let value = self.spelling.read(jiter.known_str()?, ty).map_err(misfit)?;
-                column.push(value);
+                let read = self.spelling.read(jiter.known_str()?, ty);
+                notes.settle(column, read);
             }
             (Peek::Object, Type::Object(_)) => {
                 let row = column.len();
-                column.push_nested(|members| self.object(jiter, text, members, row, unknown))?;
+                column.push_nested(|members| self.object(jiter, text, members, row, notes))?;
             }
             (Peek::Array, Type::List(_)) => column.push_nested(|items| -> Read {
                 let mut next = jiter.known_array()?;
                 while let Some(peek) = next {
-                    self.value(jiter, peek, text, &mut items[0], unknown)?;
+                    self.value(jiter, peek, text, &mut items[0], notes)?;
                     next = jiter.array_step()?;
                 }
                 Ok(())
@@ -192,20 +222,22 @@ impl Reader {
             (Peek::True | Peek::False, Type::Boolean) => column.push(Value::Boolean(jiter.known_bool(peek)?)),
             (_, ty) if peek.is_num() && ty.is_number() => {
                 jiter.known_number_bytes(peek)?;
-                let value = number::from_plain(so_far(jiter), ty).map_err(misfit)?;
-                column.push(value);
+                let read = number::from_plain(so_far(jiter), ty);
+                notes.settle(column, read);
             }
             (Peek::Object | Peek::Array, ty) => {
                 jiter.known_skip(peek)?;
-                if *ty != Type::String {
-                    return Err(misfit(format!("expected {ty}, not {}", quoted(so_far(jiter)))));
+                if *ty == Type::String {
+                    push_compact(so_far(jiter), column)?;
+                } else {
+                    let reason = format!("expected {ty}, not {}", quoted(so_far(jiter)));
+                    notes.settle(column, Err(reason));
                 }
-                push_compact(so_far(jiter), column)?;
             }
             (_, ty) => {
                 jiter.known_skip(peek)?;
-                let value = self.spelling.read(so_far(jiter), ty).map_err(misfit)?;
-                column.push(value);
+                let read = self.spelling.read(so_far(jiter), ty);
+                notes.settle(column, read);
             }
         }
         Ok(())
@@ -217,7 +249,7 @@ impl Reader {
         text: &str,
         columns: &mut [Column],
         row: usize,
-        unknown: &mut BTreeSet<String>,
+        notes: &mut Notes<'_>,
     ) -> Read {
         // Keys nearly always come in the declared order, which spares the look-up.
         let mut expected = 0;
@@ -233,8 +265,8 @@ impl Reader {
             // `Name` stands in for `name` only while the object has no `name` of its own.
             let taken = |member: &Member| member.column.is_some_and(|column| columns[column].len() > row);
             let member = index.map(|index| &self.members[index]).filter(|member| exact || !taken(member));
-            if member.is_none() && unknown.len() < limits::FIELDS {
-                unknown.insert(format!("{}{key}", self.path));
+            if member.is_none() && notes.unknown.len() < limits::FIELDS {
+                notes.unknown.insert(format!("{}{key}", self.path));
             }
             expected = index.map_or(expected, |index| index + 1);
             let peek = jiter.peek()?;
@@ -243,11 +275,12 @@ impl Reader {
                     if column.len() > row {
                         column.resize(row, State::Absent);
                     }
-                    member.reader.value(jiter, peek, text, column, unknown).map_err(|mut misfit| {
+                    let known = notes.misfits.len();
+                    member.reader.value(jiter, peek, text, column, notes)?;
+                    for misfit in &mut notes.misfits[known..] {
                         let dot = if misfit.field.is_empty() { "" } else { "." };
                         misfit.field = format!("{}{dot}{}", member.name, misfit.field);
-                        misfit
-                    })?;
+                    }
                 }
                 None => jiter.known_skip(peek)?,
             }

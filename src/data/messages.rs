@@ -91,7 +91,7 @@ impl Messages {
         self.entries[at].key = Some(self.keep(key));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, at: usize) -> Message<'_> {
         let Entry { partition, offset, time, key, value } = self.entries[at].clone();
         let offset = offset.map_or_else(|sequence| Offset::Sequence(&self.text[sequence]), Offset::Number);
@@ -148,12 +148,16 @@ pub struct Carriers {
 impl Carriers {
     /// `of_rows` gives each row's message.
     pub fn new(messages: Messages, first_row: u64, of_rows: Vec<u32>) -> Self {
-        let place = |at: u32| (messages.get(at as usize).offset, messages.get(at as usize).partition);
+        // Only the records that Kinesis's producer packs share a place with another message.
+        let is_same_place = |a: u32, b: u32| {
+            let place = |at: u32| (messages.get(at as usize).offset, messages.get(at as usize).partition);
+            a == b || (messages.entries[b as usize].offset.is_err() && place(a) == place(b))
+        };
         let mut rows: Vec<(u32, u32)> = Vec::with_capacity(of_rows.len());
         for at in of_rows {
             rows.push((
                 at,
-                rows.last().filter(|(before, _)| place(*before) == place(at)).map_or(0, |(_, nth)| nth + 1),
+                rows.last().filter(|(before, _)| is_same_place(*before, at)).map_or(0, |(_, nth)| nth + 1),
             ));
         }
         Self { messages, first_row, rows }
@@ -165,6 +169,7 @@ impl Carriers {
         (at as usize, nth)
     }
 
+    #[inline(always)]
     pub fn message(&self, row: u64) -> Message<'_> {
         self.messages.get(self.locate(row).0)
     }

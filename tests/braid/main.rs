@@ -17,3 +17,5 @@ mod scripts;
 mod secrets;
 mod services;
 mod story;
+mod streams;
+mod topics;

@@ -9,7 +9,10 @@ use std::{
 
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 
-use crate::scratch::{BRAID, Scratch};
+use crate::{
+    scratch::{BRAID, Scratch},
+    topics::Topic,
+};
 
 const US: &str = "firstName,lastName,email,phone
 Alice,Anderson,alice@example.com,555-0101
@@ -207,4 +210,38 @@ fn with_transformers_on_a_large_terminal() {
     );
     // The starter function already says all that the last transform has to.
     tell_the_story((140, 40), IN_ONE_FOLDER, "t", [&us, &eu, ""]);
+}
+
+/// `connect` goes from the list of connectors to the Review step.
+pub fn tell_the_stream_story(stream: &str, connect: &dyn Fn(&mut Studio), produce: &dyn Fn(&str)) {
+    let reading = |device: &str, level: i32| format!("{{\"device id\":\"{device}\",\"level\":{level}}}\n");
+    produce(&[reading("d1", 10), reading("d2", 20)].concat());
+    let scratch = Scratch::new();
+    let mut studio = Studio::open(&scratch, 110, 30);
+    connect(studio.press("\r", "Add Data Source"));
+    studio.press("\r", "Select Message Stream").press(&format!("Readings\t\t\t\t{stream}\r"), "2 messages");
+    studio.press("^S", "Successfully added stream: Readings").press("\r", "inferred from 2 rows");
+    studio.press("Reading^S", "Saved source Reading").press("\r", "Choose a Transform Type");
+    studio.press("p\r\re", "Define Target Entity").press("Device\rlevel^S", "Reading → Device");
+    studio.press("^A", "string d1").press("^S", "Saved transform Reading-Device");
+
+    studio.press("<Home><Right>r", "2 in this run");
+    produce(&[reading("d3", 30), "not JSON\n".into()].concat());
+    studio.wait_for("4 in this run").wait_for("offset");
+    studio.press("r", "Pipeline paused successfully").press("i", "Inactive").wait_for("Manual");
+    studio.press("^C<End>v", "Device · record 1 of 3");
+    assert_eq!(scratch.rows("Device", &[]), "d1,10 | d2,20 | d3,30");
+}
+
+#[test]
+fn with_a_stream() {
+    let topic = Topic::mocked(2);
+    let connect = |studio: &mut Studio| {
+        let properties = format!("bootstrap.servers={}\rsecurity.protocol=PLAINTEXT", topic.endpoint);
+        studio.press("jjjj\r^A", "Auto-Map Fields").press(&format!("{properties}^S"), "Fill fields");
+        studio.press("^S", "Filled 2").press("\r\r", "The list of streams is the test");
+    };
+    tell_the_stream_story(&topic.name, &connect, &|lines| {
+        _ = topic.send(1, &lines.lines().collect::<Vec<_>>())
+    });
 }

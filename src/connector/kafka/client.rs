@@ -102,6 +102,11 @@ impl Client {
         config.create_with_context(Listener::default()).map(|consumer| Self(Some(consumer))).map_err(unusable)
     }
 
+    /// Takes in what has been reported. With no time at all, a poll would end at the first line of the log.
+    pub fn listen(&self) {
+        while self.poll(Duration::from_millis(10)).is_some() {}
+    }
+
     pub fn reports(&self) -> MutexGuard<'_, Reports> {
         self.context().reports()
     }
@@ -118,7 +123,15 @@ impl std::ops::Deref for Client {
 impl Drop for Client {
     fn drop(&mut self) {
         let (consumer, (closing, closed)) = (self.0.take(), crossbeam_channel::bounded::<()>(0));
-        std::thread::spawn(move || drop((consumer, closing)));
+        std::thread::spawn(move || {
+            // Left to its own `drop`, it would look only every 100 ms.
+            for consumer in consumer.iter().filter(|consumer| consumer.close_queue().is_ok()) {
+                while !consumer.closed() {
+                    consumer.poll(Duration::from_millis(1));
+                }
+            }
+            drop((consumer, closing))
+        });
         let _ = closed.recv_timeout(CLOSE_WITHIN);
     }
 }

@@ -151,7 +151,13 @@ impl Topic {
                 None => return Ok(()),
                 Some(Ok(read)) => read,
                 Some(Err(KafkaError::PartitionEOF(id))) => {
-                    self.partitions.entry(id).and_modify(|partition| partition.end = 0);
+                    let was_behind = self
+                        .partitions
+                        .get_mut(&id)
+                        .is_some_and(|partition| std::mem::take(&mut partition.end) > 0);
+                    if was_behind && self.partitions.values().all(|partition| partition.end == 0) {
+                        break;
+                    }
                     continue;
                 }
                 Some(Err(error)) => match error.rdkafka_error_code() {

@@ -68,7 +68,7 @@ impl Cluster {
             if let Ok(metadata) = client.fetch_metadata(topic, patience) {
                 return Ok(metadata);
             }
-            while client.poll(Duration::ZERO).is_some() {}
+            client.listen();
             // One server of several may be down, so the others get their turn.
             let has_failed = client
                 .reports()

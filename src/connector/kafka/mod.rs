@@ -93,7 +93,7 @@ impl Cluster {
     ) -> Result<BTreeMap<i32, Option<i64>>> {
         let asked = list(topic, ids.iter().map(|id| (*id, at)));
         let failed = |error| {
-            while client.poll(Duration::ZERO).is_some() {}
+            client.listen();
             self.explain(client, topic, &error)
         };
         let found = client.offsets_for_times(asked, REPLY_WITHIN).map_err(failed)?;

@@ -169,14 +169,22 @@ pub fn decode<'a>(
     for (row, record) in records.enumerate() {
         let read = match record {
             Ok(raw) if raw.trim_start().starts_with('{') => {
-                reader.read(&raw, &mut columns, &mut unknown).map_err(|misfit| (misfit.field, misfit.reason))
+                reader.read_what_fits(&raw, &mut columns, &mut unknown).map_err(|misfit| misfit.reason)
             }
-            Ok(_) => Err((String::new(), "a record has to be a JSON object".into())),
-            Err(reason) => Err((String::new(), reason)),
+            Ok(_) => Err("a record has to be a JSON object".into()),
+            Err(reason) => Err(reason),
         };
-        if let Err((field, reason)) = read {
-            columns.push_empty(State::Null);
-            faults.push(Fault { row, field, reason });
+        match read {
+            // The rest of the row is kept, since a delete needs only its id.
+            Ok(misfits) => faults.extend(misfits.into_iter().map(|json::Misfit { field, reason }| Fault {
+                row,
+                field,
+                reason,
+            })),
+            Err(reason) => {
+                columns.push_empty(State::Null);
+                faults.push(Fault { row, field: String::new(), reason });
+            }
         }
     }
     Decoded { columns: columns.into_members(), faults, unknown, marks: Vec::new() }

@@ -181,8 +181,8 @@ impl View for RunStatus {
                     "State",
                     match status.word() {
                         "running" => "Active",
-                        "inactive" => "Inactive",
-                        other => other,
+                        "reconnecting" => "Reconnecting",
+                        _ => "Inactive",
                     }
                     .into(),
                 ),

@@ -1,6 +1,9 @@
 //! Tests against real servers, which `.ci/with-services` starts.
 
 mod buckets;
+mod endurance;
+mod kafka;
+mod kinesis;
 
 fn variable(name: &str) -> String {
     std::env::var(format!("BRAID_TEST_{name}")).expect("these tests run under .ci/with-services")

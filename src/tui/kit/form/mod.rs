@@ -24,7 +24,7 @@ use crate::{data::Result, model::Settings, tui::context::Context};
 
 const WIDTH: u16 = 76;
 /// The room for the fields, when there is a preview beside them.
-const NARROW: u16 = 38;
+const NARROW: u16 = 42;
 
 pub type Step = (&'static str, Box<dyn Fn(&Values) -> Vec<Field>>);
 type Submit = Box<dyn Fn(&Values, &mut Context)>;
