@@ -1,11 +1,17 @@
 //! The rules that turn one id's contributions into its record. Nothing here reads or writes.
 
-use crate::data::State;
+use std::cmp::Ordering;
+
+use crate::data::Value;
+
+/// What a contribution gave for a field. None if it gave nothing.
+pub type Cell<'a> = Option<Value<'a>>;
 
 /// Where one load stands among the others.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Standing {
     pub feed: u64,
+    pub collection: u64,
     /// When this version of its file was first published, which orders it within its feed.
     pub place: i64,
     /// When it was published, which orders it between feeds.
@@ -20,10 +26,17 @@ pub struct Contribution<T> {
     pub at: T,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Rule {
     /// Of the values that the feeds hold, the one from the run that wrote last.
     Latest,
+    /// These too choose among the values that the feeds hold, and settle a tie like `Latest`.
+    Prefer(Vec<u64>),
+    /// By the field in this place.
+    Newest(usize),
+    Longest,
+    Max,
+    Min,
     /// Whatever the record's first contribution gave.
     First,
     /// Whatever its last contribution gave.
@@ -47,21 +60,53 @@ pub fn apply_deletes<T: Copy>(all: &mut Vec<Contribution<T>>, from: usize, is_de
     }
 }
 
-/// The contribution that a field takes its value from. `state` says what each gave for the field.
-pub fn choose<T>(
-    arranged: &[Contribution<T>],
-    rule: Rule,
-    state: impl Fn(&T) -> State,
-) -> Option<&Contribution<T>> {
+/// What each feed holds for a field: all of that feed's contributions, and the one that gave its value.
+/// A null withdraws its own feed's value, and never another's.
+pub fn held<'a, 'v, T>(
+    arranged: &'a [Contribution<T>],
+    cell: impl Fn(&T) -> Cell<'v>,
+) -> impl Iterator<Item = (&'a [Contribution<T>], &'a Contribution<T>)> {
+    arranged.chunk_by(|a, b| a.load.feed == b.load.feed).filter_map(move |feed| {
+        let (last, value) = feed.iter().rev().find_map(|each| Some((each, cell(&each.at)?)))?;
+        (!value.is_null()).then_some((feed, last))
+    })
+}
+
+/// The contribution that a field takes its value from. `date` is the field that [`Rule::Newest`] goes by.
+pub fn choose<'a, 'v, T>(
+    arranged: &'a [Contribution<T>],
+    rule: &Rule,
+    cell: impl Fn(&T) -> Cell<'v>,
+    date: impl Fn(&T) -> Cell<'v>,
+) -> Option<&'a Contribution<T>> {
     let feeds = arranged.chunk_by(|a, b| a.load.feed == b.load.feed);
+    let value = |each: &Contribution<T>| cell(&each.at).unwrap_or(Value::Null);
+    let dated = |feed| held(feed, &date).find_map(|(_, each)| date(&each.at)?.as_instant());
+    let length = |each| match value(each) {
+        Value::Text(text) => text.chars().count(),
+        Value::List(list) => list.iter().len(),
+        other => other.to_string().chars().count(),
+    };
+    let compare = |&(feed, a): &(_, &'a Contribution<T>), &(other, b): &(_, &'a Contribution<T>)| {
+        let by_rule = match rule {
+            Rule::Prefer(feeds) => {
+                let rank = |each: &Contribution<T>| {
+                    feeds.iter().position(|feed| *feed == each.load.feed).unwrap_or(usize::MAX)
+                };
+                rank(b).cmp(&rank(a))
+            }
+            Rule::Newest(_) => dated(feed).cmp(&dated(other)),
+            Rule::Longest => length(a).cmp(&length(b)),
+            Rule::Max => value(a).compare(value(b)).unwrap_or(Ordering::Equal),
+            Rule::Min => value(b).compare(value(a)).unwrap_or(Ordering::Equal),
+            Rule::Latest | Rule::First | Rule::Last => Ordering::Equal,
+        };
+        by_rule.then(a.load.time.cmp(&b.load.time))
+    };
     match rule {
         Rule::First => feeds.filter_map(<[_]>::first).min_by_key(|each| each.load.place),
         Rule::Last => feeds.filter_map(<[_]>::last).max_by_key(|each| each.load.time),
-        // A null withdraws its own feed's value, and never another's.
-        Rule::Latest => feeds
-            .filter_map(|feed| feed.iter().rfind(|each| state(&each.at).is_provided()))
-            .filter(|each| state(&each.at).has_value())
-            .max_by_key(|each| each.load.time),
+        _ => held(arranged, &cell).max_by(compare).map(|(_, chosen)| chosen),
     }
 }
 

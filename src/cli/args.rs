@@ -10,6 +10,9 @@ use crate::{
     model::{Setting, Settings},
 };
 
+/// How many changed records of each kind are shown, unless more are asked for.
+pub const EXAMPLES: usize = 10;
+
 /// Merges business data from many systems into keyed records. With no command, opens the studio.
 #[derive(Parser)]
 #[command(version, after_help = "Exit status: 0 done, 1 failed, 2 wrong usage, 3 done with rejected rows.")]
@@ -97,12 +100,49 @@ pub enum Command {
         #[arg(long, value_name = "N")]
         limit: Option<usize>,
     },
-    /// List the rows that are waiting for a fix
-    Rejects {
-        collection: Option<String>,
+    /// Say where each value of a record came from, and what it beat
+    Why { entity: String, id: String, field: Option<String> },
+    /// List the records in which feeds disagree on a field
+    Conflicts {
+        entity: String,
+        field: Option<String>,
         /// Only the first N
         #[arg(long, value_name = "N")]
         limit: Option<u64>,
+    },
+    /// Compare the records without a run and with it
+    Diff {
+        run: u64,
+        /// Show this many records of each kind
+        #[arg(long, value_name = "N", default_value_t = EXAMPLES)]
+        limit: usize,
+    },
+    /// Take a run back, as though it had not happened
+    Undo(Turn),
+    /// Bring back a run that was undone
+    Redo(Turn),
+    /// List the rows that are waiting for a fix
+    Rejects(Rejects),
+    /// Give a reject another text, for a replay to read
+    Correct {
+        collection: String,
+        /// Its key, as `rejects` shows it
+        reject: String,
+        /// The whole row, in its file's own format
+        #[arg(allow_hyphen_values = true)]
+        row: String,
+    },
+    /// Send rejects through the definitions as they are now
+    Replay(Replay),
+    /// Remove rejects for good
+    Dismiss(Dismiss),
+    /// Remove one id for good, with its history and its rejects
+    Erase {
+        entity: String,
+        id: String,
+        /// Say what would go, and change nothing
+        #[arg(long)]
+        dry_run: bool,
     },
     /// Merge each entity's segments, and give free space back
     Compact,
@@ -164,7 +204,60 @@ pub struct Run {
     /// Stop a stream once it has caught up, as --all does
     #[arg(long)]
     pub until_idle: bool,
-    /// Count the rows, and store nothing
+    /// Have a snapshot withdraw what it lacks, even with rejects or if that is over half
+    #[arg(long)]
+    pub force: bool,
+    /// Say what would change, and store nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Turn {
+    pub run: u64,
+    /// Say what would change, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Rejects {
+    pub collection: Option<String>,
+    /// Count them by their cause
+    #[arg(long, conflicts_with_all = ["only", "limit", "output"])]
+    pub by_cause: bool,
+    /// Only this reject, or those of this cause; can be repeated
+    #[arg(long, value_name = "KEY")]
+    pub only: Vec<String>,
+    /// Only the first N
+    #[arg(long, value_name = "N", conflicts_with = "output")]
+    pub limit: Option<u64>,
+    /// Write them to a .csv or .jsonl file
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Replay {
+    pub collection: String,
+    /// Only this reject, or those of this cause; can be repeated
+    #[arg(long, value_name = "KEY")]
+    pub only: Vec<String>,
+    /// Say what would change, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Dismiss {
+    pub collection: String,
+    /// This reject, or those of this cause; can be repeated
+    #[arg(long, value_name = "KEY", required_unless_present = "all")]
+    pub only: Vec<String>,
+    /// All that are waiting
+    #[arg(long, conflicts_with = "only")]
+    pub all: bool,
+    /// Count them, and remove none
     #[arg(long)]
     pub dry_run: bool,
 }

@@ -25,6 +25,7 @@ pub fn apply(workspace: &Workspace, args: &args::Apply, out: &mut Output) -> Res
             &format!("{}{change} {what}", if args.dry_run { "would have " } else { "" }),
         )?;
     }
+    super::changes::print(&applied.alterations, out)?;
     warn(&applied);
     match (applied.changes.is_empty(), args.dry_run) {
         (true, _) => tell("note", "nothing has changed"),
@@ -74,7 +75,22 @@ pub fn check(workspace: &Workspace, file: Option<&Path>, connect: bool, out: &mu
         report.warnings.extend(losses.iter().map(|loss| format!("applying it would drop {loss}")));
     }
     for (name, system) in pipeline.systems.iter().filter(|_| connect) {
-        report.errors.extend(workspace.test(system).err().map(|error| format!("system `{name}`: {error}")));
+        let found = match workspace.test(system) {
+            Ok(found) => found,
+            Err(error) => {
+                report.errors.push(format!("system `{name}`: {error}"));
+                continue;
+            }
+        };
+        tell("note", &format!("system `{name}`: {found}"));
+        for (name, collection) in
+            pipeline.collections_of(name).filter(|(_, collection)| collection.is_stream())
+        {
+            let partitions = workspace
+                .tap_of(system, collection, [name; 2].map(String::as_str))
+                .and_then(|tap| tap.broker.partitions(&tap.subscription));
+            report.errors.extend(partitions.err().map(|error| format!("collection `{name}`: {error}")));
+        }
     }
     for (level, messages) in [("error", &report.errors), ("warning", &report.warnings)] {
         for message in messages {

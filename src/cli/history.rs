@@ -1,17 +1,12 @@
-//! `runs` and `rejects`.
+//! `runs`.
 
 use serde_json::json;
 
-use super::{
-    Status,
-    output::{Output, tell},
-    table::Printer,
-};
+use super::{Status, output::Output, table::Printer};
 use crate::{
     data::{Counts, Result, Value, time, words},
-    parallel::Flow,
     store::Run,
-    workspace::{WaitingReject, Workspace},
+    workspace::Workspace,
 };
 
 pub fn as_json(run: &Run) -> serde_json::Value {
@@ -22,7 +17,8 @@ pub fn as_json(run: &Run) -> serde_json::Value {
         "read": read, "loaded": loaded, "filtered": filtered, "rejected": rejected,
         "files": run.files, "failedFiles": run.failed_files, "failures": run.failures, "error": run.error,
         "unknownColumns": run.unknown, "missingColumns": run.missing, "warnings": run.warnings, "notes": run.notes, "log": run.log,
-        "scheduled": run.scheduled,
+        "scheduled": run.scheduled, "replay": run.is_replay, "undone": run.is_undone, "counted": run.counted,
+        "changes": run.changes.iter().map(super::changes::as_json).collect::<Vec<_>>(),
         "started": instant(run.started), "finished": run.finished.map(instant),
     })
 }
@@ -101,7 +97,7 @@ pub fn runs(
                 .map(words::grouped);
         out.text(
             &table.push(
-                [run.number.to_string(), run.name.clone(), run.state.to_string(), started, seconds]
+                [run.number.to_string(), run.name.clone(), run.standing(), started, seconds]
                     .into_iter()
                     .chain(counts)
                     .collect(),
@@ -110,38 +106,5 @@ pub fn runs(
     }
     out.text(&table.finish())?;
     runs.iter().filter(|_| number.is_some()).try_for_each(|run| files(workspace, run, out))?;
-    Ok(Status::Done)
-}
-
-pub fn rejects(
-    workspace: &Workspace,
-    collection: Option<&str>,
-    limit: Option<u64>,
-    out: &mut Output,
-) -> Result<Status> {
-    let (mut shown, limit) = (0, limit.unwrap_or(u64::MAX));
-    workspace.rejects(collection, None, |waiting| {
-        let WaitingReject { collection, run, path, outdated, reject } = &waiting;
-        if shown == limit {
-            return Ok(Flow::Enough);
-        }
-        shown += 1;
-        let object = json!({
-            "collection": collection, "run": run, "file": reject.envelope.is_none().then_some(path),
-            "line": reject.envelope.is_none().then_some(reject.line),
-            "stream": reject.envelope.as_ref().map(|_| path),
-            "partition": reject.envelope.as_ref().map(|message| &message.partition),
-            "offset": reject.envelope.as_ref().map(|message| &message.offset), "node": reject.node,
-            "field": (!reject.field.is_empty()).then_some(&reject.field), "reason": reject.reason, "raw": reject.raw, "outdated": outdated,
-        });
-        out.report(object, &format!("{collection}: {}, {reject}", waiting.file()))?;
-        if !out.json {
-            out.line(&format!("    {}", &reject.raw[..reject.raw.floor_char_boundary(400)]))?;
-        }
-        Ok(Flow::More)
-    })?;
-    if shown == 0 && limit > 0 {
-        tell("note", "no rejects are waiting");
-    }
     Ok(Status::Done)
 }

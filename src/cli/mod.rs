@@ -1,17 +1,20 @@
 //! The command line. Data goes to standard output, and messages to standard error.
 
 mod args;
+mod changes;
 mod definitions;
 mod functions;
 mod history;
 mod metrics;
 mod output;
 mod records;
+mod rejects;
 mod runs;
 mod serve;
 mod status;
 mod streams;
 mod table;
+mod why;
 
 use std::{io::IsTerminal, process::ExitCode};
 
@@ -102,9 +105,20 @@ fn execute(Args { workspace, json, command }: Args) -> Result<Status> {
         Command::Runs { run, collection, limit } => {
             history::runs(&workspace, run, collection.as_deref(), limit, &mut out)
         }
-        Command::Rejects { collection, limit } => {
-            history::rejects(&workspace, collection.as_deref(), limit, &mut out)
+        Command::Why { entity, id, field } => why::why(&workspace, &entity, &id, field.as_deref(), &mut out),
+        Command::Conflicts { entity, field, limit } => {
+            why::conflicts(&workspace, &entity, field.as_deref(), limit, &mut out)
         }
+        Command::Diff { run, limit } => changes::diff(&workspace, run, limit, &mut out),
+        Command::Undo(args) => changes::turn(&workspace, &args, true, &mut out),
+        Command::Redo(args) => changes::turn(&workspace, &args, false, &mut out),
+        Command::Erase { entity, id, dry_run } => changes::erase(&workspace, &entity, &id, dry_run, &mut out),
+        Command::Rejects(args) => rejects::list(&workspace, args, &mut out),
+        Command::Correct { collection, reject, row } => {
+            rejects::correct(&workspace, &collection, &reject, &row, &mut out)
+        }
+        Command::Replay(args) => runs::replay(&workspace, args, &mut out),
+        Command::Dismiss(args) => rejects::dismiss(&workspace, args, &mut out),
         Command::Functions { search } => functions::list(search.as_deref(), &mut out),
     };
     // A reader that has gone doesn't change how the work went.

@@ -1,4 +1,4 @@
-//! The commands that change stored data: `run`, `import` and `compact`.
+//! The commands that change stored data: `run`, `replay`, `import` and `compact`.
 
 use std::io::Write;
 
@@ -6,22 +6,21 @@ use indicatif::{BinaryBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
 use super::{
-    Status, args, definitions, history,
+    Status, args, changes, definitions, history,
     output::{Output, tell},
     report,
 };
 use crate::{
     data::{Error, Kind, Result, words},
-    engine::{Plan, Request},
+    engine::{Plan, Request, lookups},
     parallel::Cancel,
     store::{Progress, Run, RunState},
-    workspace::{Import, Workspace},
+    workspace::{Chosen, Import, Workspace},
 };
 
 pub fn run(workspace: &Workspace, args: args::Run, out: &mut Output) -> Result<Status> {
     let pipeline = workspace.catalog()?.pipeline;
-    let collections =
-        if args.all { pipeline.collections.keys().cloned().collect() } else { args.collections };
+    let collections = if args.all { lookups::in_order(&pipeline) } else { args.collections };
     // A slip in the last name should not come to light after the first has run for an hour.
     collections.iter().filter(|_| !args.all).try_for_each(|name| Plan::compile(&pipeline, name).map(drop))?;
     let (mut request, cancel) = (
@@ -30,6 +29,8 @@ pub fn run(workspace: &Workspace, args: args::Run, out: &mut Output) -> Result<S
             reprocess: args.reprocess,
             retry: args.retry,
             dry_run: args.dry_run,
+            force: args.force,
+            examples: Some(args::EXAMPLES),
             ..Request::default()
         },
         cancel_on_signal(),
@@ -49,6 +50,11 @@ pub fn run(workspace: &Workspace, args: args::Run, out: &mut Output) -> Result<S
         }
     }
     Ok(status)
+}
+
+pub fn replay(workspace: &Workspace, args: args::Replay, out: &mut Output) -> Result<Status> {
+    let request = Request { dry_run: args.dry_run, examples: Some(args::EXAMPLES), ..Request::default() };
+    Ok(conclude(&workspace.replay(&args.collection, &Chosen(args.only), &request, &cancel_on_signal())?, out))
 }
 
 pub fn import(workspace: &Workspace, args: args::Import, out: &mut Output) -> Result<Status> {
@@ -121,7 +127,8 @@ fn with_progress<T>(name: &str, work: impl FnOnce(&(dyn Fn(Progress) + Sync)) ->
 
 fn conclude(run: &Run, out: &mut Output) -> Status {
     // The next collection is run whether or not anyone still reads this.
-    let _ = out.report(history::as_json(run), &history::summary(run)).map(|()| out.flush());
+    let _ = out.report(history::as_json(run), &history::summary(run));
+    let _ = changes::print(if out.json { &[] } else { &run.changes }, out).map(|()| out.flush());
     run.remarks().iter().for_each(|(label, remark)| tell(label, remark));
     if run.counts.rejected > 1 && run.number > 0 {
         tell("hint", &format!("`braid rejects {}` lists them all", run.name));

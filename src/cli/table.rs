@@ -54,6 +54,10 @@ impl Printer {
         Self { pending: vec![header], right, layout: None }
     }
 
+    pub fn headless(columns: usize) -> Self {
+        Self { pending: Vec::new(), right: vec![false; columns], layout: None }
+    }
+
     /// The text that is ready to be written, if any.
     pub fn push(&mut self, row: Vec<String>) -> String {
         self.pending.push(row);

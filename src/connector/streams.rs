@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Instant};
 use crate::data::{
     Result, Type, Value,
     messages::Messages,
-    positions::{Lag, Next, Positions},
+    positions::{Lag, Position, Positions},
     spelling::Spelling,
 };
 
@@ -61,7 +61,7 @@ pub trait Broker: Send + Sync {
     fn preview(&self, subscription: &Subscription, count: usize) -> Result<Messages>;
 
     /// Where each of the subscription's partitions would go on from.
-    fn locate(&self, subscription: &Subscription, seek: &Seek) -> Result<BTreeMap<String, Next>>;
+    fn locate(&self, subscription: &Subscription, seek: &Seek) -> Result<BTreeMap<String, Position>>;
 
     /// Fails, saying how much is missing, if it cannot go on exactly where `positions` say.
     fn subscribe(&self, subscription: &Subscription, positions: Positions) -> Result<Box<dyn Consumer>>;

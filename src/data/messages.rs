@@ -163,6 +163,17 @@ impl Carriers {
         Self { messages, first_row, rows }
     }
 
+    /// For rows that each have a message to themselves, and keep the place that they had in their offset.
+    pub fn of_single_rows(messages: Messages, nths: impl Iterator<Item = u32>) -> Self {
+        Self { messages, first_row: 0, rows: (0..).zip(nths).collect() }
+    }
+
+    /// By its row's place in the batch.
+    #[inline]
+    pub fn nth_message(&self, at: usize) -> Message<'_> {
+        self.messages.get(self.rows[at].0 as usize)
+    }
+
     /// The place of a row's message among the messages, and the row's place among those of its offset.
     pub fn locate(&self, row: u64) -> (usize, u32) {
         let (at, nth) = self.rows[(row - self.first_row) as usize];

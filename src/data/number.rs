@@ -7,7 +7,8 @@ use rust_decimal::Decimal;
 use super::{Type, Value, words::quoted};
 
 /// The character before the decimals. The other of the two may group thousands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Mark {
     Point,
     Comma,

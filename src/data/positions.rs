@@ -56,6 +56,23 @@ impl std::fmt::Display for Next {
     }
 }
 
+impl Next {
+    /// Whether going on from here reads a message that was read before, as far as that is sure.
+    pub fn comes_to(&self, message: &super::Envelope) -> bool {
+        // Sequence numbers are too long for any integer, and have no leading zeros.
+        let order =
+            |offset: &str| (message.offset.len(), message.offset.as_str()).cmp(&(offset.len(), offset));
+        let is_retained = message.time.is_some_and(|time| time > super::time::now() - super::time::DAY);
+        match self {
+            Self::Offset(offset) => order(&offset.to_string()).is_ge(),
+            Self::AtSequence(sequence) => order(sequence).is_ge(),
+            Self::Time(time) => is_retained && message.time >= Some(*time),
+            Self::Earliest => is_retained,
+            Self::AfterSequence(_) | Self::Finished => false,
+        }
+    }
+}
+
 impl From<Next> for Position {
     fn from(next: Next) -> Self {
         Self { next, ..Self::default() }

@@ -44,7 +44,8 @@ impl Fault {
 }
 
 /// A row that was not loaded, kept as it came.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Reject {
     /// Its place among the rows of its file, from 1.
     pub row: u64,
@@ -54,8 +55,16 @@ pub struct Reject {
     pub reason: String,
     pub raw: String,
     /// For a row that came in a message. Its `line` is then 0.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub envelope: Option<Box<Envelope>>,
+    /// What `raw` was, if someone has corrected it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub original: Option<String>,
+    /// The last replay that loaded or filtered it, and whether that stands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replayed: Option<u64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_settled: bool,
 }
 
 /// All of a message but its value.
@@ -68,9 +77,25 @@ pub struct Envelope {
     pub headers: Vec<(String, String)>,
     /// When it was read, which is its place among its collection's rows.
     pub received: i64,
+    /// How many rows before it came from the same offset.
+    pub nth: u32,
+    pub is_delete: bool,
 }
 
 impl Reject {
+    /// Where and why it failed, without the values that differ from row to row.
+    pub fn cause(&self) -> String {
+        let mut parts: Vec<_> = self.reason.split('`').collect();
+        parts.iter_mut().skip(1).step_by(2).for_each(|value| *value = "…");
+        format!(
+            "{}{}{}: {}",
+            self.node,
+            if self.field.is_empty() { "" } else { "." },
+            self.field,
+            parts.join("`")
+        )
+    }
+
     pub fn place(&self) -> String {
         self.envelope.as_ref().map_or_else(
             || format!("line {}", self.line),

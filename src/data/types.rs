@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr, sync::Arc};
 
-use super::{limits, words};
+use super::{Survivorship, limits, words};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Type {
@@ -30,6 +30,8 @@ pub struct Field {
     pub required: bool,
     /// How a source spells this date or number.
     pub format: Option<String>,
+    /// Only for an entity's field.
+    pub survivorship: Option<Survivorship>,
     /// Earlier names, oldest first, so that stored values follow a rename.
     pub was: Vec<String>,
 }
@@ -152,6 +154,7 @@ impl Field {
             description: None,
             required: false,
             format: None,
+            survivorship: None,
             was: Vec::new(),
         }
     }

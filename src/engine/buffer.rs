@@ -17,7 +17,7 @@ use crate::{
     store::{
         Catalog,
         segment::{
-            Block, CREATED, DELETED, Effort, LINE_OFFSET, LOAD, Layout, PARTITION, ROUTE, ROW, Rows,
+            Block, CREATED, DELETED, Effort, LINE_OFFSET, LOAD, Layout, PARTITION, ROSTER, ROUTE, ROW, Rows,
             SEQUENCE, Sources, TIME, UPDATED,
         },
     },
@@ -46,8 +46,8 @@ pub struct Provenance<'a> {
     pub lines: &'a [u64],
     /// Whether the rows follow each other with no reject between, so that they can be thinned.
     pub is_unbroken: bool,
-    /// When messages were received, and the messages.
-    pub stream: Option<(i64, &'a Carriers)>,
+    /// When each row's message was received, and the messages.
+    pub stream: Option<(&'a dyn Fn(usize) -> i64, &'a Carriers)>,
 }
 
 /// An entity as the store knows it.
@@ -57,7 +57,8 @@ pub struct Destination {
     /// The origin, then the plan's targets after the id.
     pub layout: Layout,
     pub commit_size: usize,
-    single_route: bool,
+    /// Whether nothing else can stand between the rows that follow each other in one batch.
+    is_thinned: bool,
 }
 
 impl Destination {
@@ -68,7 +69,7 @@ impl Destination {
 
     fn of(catalog: &Catalog, name: &str, target: &Target) -> Result<Self> {
         let numbers = catalog.entity_numbers(name)?;
-        let mut layout: Layout = ORIGIN.into();
+        let mut layout: Layout = ORIGIN.into_iter().chain([(ROSTER, Type::list(Type::Int))]).collect();
         for field in &target.fields[1..] {
             let number = match field.name.as_str() {
                 META_CREATED => CREATED,
@@ -79,7 +80,12 @@ impl Destination {
         }
         let commit_size =
             catalog.pipeline.entity(name)?.commit_size.map_or(usize::MAX, |rows| rows.get() as usize);
-        Ok(Self { number: numbers.number, layout, commit_size, single_route: target.routes == 1 })
+        Ok(Self {
+            number: numbers.number,
+            layout,
+            commit_size,
+            is_thinned: target.routes == 1 && !target.has_parents,
+        })
     }
 }
 
@@ -117,7 +123,7 @@ impl<'a> Buffer<'a> {
 
     pub fn push(
         &mut self,
-        Arrival { route, batch, .. }: Arrival,
+        Arrival { route, batch, rosters, .. }: Arrival,
         &Provenance { load, numbers, lines, is_unbroken: unbroken, stream }: &Provenance<'_>,
     ) {
         let live = batch.live_rows();
@@ -149,12 +155,12 @@ impl<'a> Buffer<'a> {
         let texts = |text: for<'m> fn(crate::data::messages::Message<'m>) -> Option<&'m str>| {
             let mut texts = Texts::default();
             batch.sources.iter().try_for_each(|&source| {
-                text(stream?.1.message(numbers[source as usize])).map(|text| texts.push(text))
+                text(stream?.1.nth_message(source as usize)).map(|text| texts.push(text))
             })?;
             Some(Arc::new(Column::from_texts(texts)))
         };
         let of_messages = [
-            stream.map(|(time, _)| origin(&|_| time as u64)),
+            stream.map(|(time, _)| origin(&|at| time(at) as u64)),
             texts(|message| Some(message.partition)),
             texts(
                 |message| if let Offset::Sequence(sequence) = message.offset { Some(sequence) } else { None },
@@ -165,6 +171,7 @@ impl<'a> Buffer<'a> {
             .into_iter()
             .chain([deleted])
             .chain(of_messages)
+            .chain([rosters])
             .chain(batch.columns[1..].iter().cloned().map(Some))
             .map(|column| column.filter(|column| column.is_provided()).map(kept));
         let rows = Rows { ids: kept(batch.columns[0].clone()), columns: columns.collect() };
@@ -177,7 +184,7 @@ impl<'a> Buffer<'a> {
         // Each column also has a fixed cost, which is most of what a small file takes.
         self.bytes += rows.bytes() + 256 * rows.columns.len();
         self.batches.push(rows);
-        self.unbroken.push(unbroken && self.destination.single_route);
+        self.unbroken.push(unbroken && self.destination.is_thinned);
         self.loads.insert(load);
     }
 

@@ -54,6 +54,18 @@ pub fn find_archived(inlet: &Inlet, statuses: &mut [FileStatus]) -> Result<()> {
     Ok(())
 }
 
+pub fn is_unsettled(inlet: &Inlet, status: &FileStatus, request: &Request, now: i64) -> bool {
+    request.scheduled
+        && status.state.is_pending()
+        && inlet.system.is_local()
+        && (now - status.file.modified).abs() < SETTLED
+}
+
+pub fn would_fail_again(status: &FileStatus, revision: u64) -> bool {
+    status.state == FileState::Failed
+        && status.entry.failure.as_ref().is_some_and(|failure| failure.revision == Some(revision))
+}
+
 /// The files to read, in order. What is passed over goes into the run's notes.
 pub fn choose<'a>(
     inlet: &Inlet,
@@ -63,19 +75,14 @@ pub fn choose<'a>(
     run: &mut Run,
 ) -> Result<Vec<&'a FileStatus>> {
     let named = named(statuses, request)?;
-    let is_unsettled = |status: &FileStatus| {
-        request.scheduled && inlet.system.is_local() && (run.started - status.file.modified).abs() < SETTLED
-    };
-    let would_fail_again = |status: &FileStatus| {
-        status.entry.failure.as_ref().is_some_and(|failure| failure.revision == Some(run.revision))
-    };
     let considered =
         statuses.iter().filter(|status| named.is_empty() || named.contains(status.file.path.as_str()));
     let (chosen, left): (Vec<_>, Vec<_>) = considered.partition(|status| match status.state {
-        FileState::New | FileState::Changed => !is_unsettled(status),
+        FileState::New | FileState::Changed => !is_unsettled(inlet, status, request, run.started),
         FileState::Failed => {
-            request.retry || request.reprocess || !named.is_empty() || !would_fail_again(status)
+            request.retry || request.reprocess || !named.is_empty() || !would_fail_again(status, run.revision)
         }
+        _ if status.is_undone() => !named.is_empty(),
         FileState::Loaded | FileState::Archived => request.reprocess,
         FileState::Gone => false,
     });
@@ -84,6 +91,10 @@ pub fn choose<'a>(
     if request.reprocess && paths(FileState::Gone).next().is_some() {
         run.notes
             .push(format!("rows stay from files that are gone: {}", words::some_of(paths(FileState::Gone))));
+    }
+    let undone = || left.iter().filter(|status| status.is_undone()).map(|status| &status.file.path);
+    if undone().next().is_some() && (request.reprocess || chosen.is_empty()) {
+        run.notes.push(format!("undone, and left unless chosen with --file: {}", words::some_of(undone())));
     }
     if paths(FileState::Failed).next().is_some() {
         run.warnings.push(format!(

@@ -57,10 +57,15 @@ impl FileStatus {
         if let Some(Archival::From { path, .. }) = &self.entry.archival { path } else { &self.file.path }
     }
 
+    pub fn is_undone(&self) -> bool {
+        matches!(self.state, FileState::Loaded | FileState::Archived)
+            && self.entry.loaded.as_ref().is_some_and(|loaded| loaded.is_undone)
+    }
+
     /// Whether it was loaded through other definitions than those with this fingerprint.
     pub fn is_stale(&self, mapping: u64) -> bool {
         matches!(self.state, FileState::Loaded | FileState::Archived)
-            && self.entry.loaded.as_ref().is_some_and(|loaded| loaded.mapping != mapping)
+            && self.entry.loaded.as_ref().is_some_and(|loaded| loaded.mapping != mapping && !loaded.is_undone)
     }
 }
 

@@ -35,6 +35,23 @@ pub fn fingerprint(plan: &Plan, catalog: &Catalog, collection: &str) -> Result<u
     for transform in plan.routes.iter().flatten().map(|name| &pipeline.transforms[name]) {
         let numbers = catalog.entities.get(&transform.to);
         [&transform.filter, &transform.script].into_iter().flatten().for_each(|text| add(text));
+        [("each", &transform.each), ("parent", &transform.parent)]
+            .iter()
+            .for_each(|(key, text)| text.iter().for_each(|text| add(&format!("{key} {text}"))));
+        pipeline
+            .schema(&transform.to)?
+            .checks
+            .values()
+            .for_each(|check| add(&format!("{} {:?}", check.when, check.otherwise)));
+        let is_called = |name: &String| {
+            transform.clone().expressions_mut().any(|text| text.contains(name))
+                || transform.script.iter().any(|text| text.contains(name))
+        };
+        plan.library
+            .shared
+            .iter()
+            .filter(|shared| shared.signatures().iter().any(|(name, _)| is_called(name)))
+            .for_each(|shared| add(shared.text()));
         transform.delete_when.iter().for_each(|text| add(&format!("delete {text}")));
         add(&numbers.map(|numbers| numbers.number.to_string()).unwrap_or_default());
         for field in pipeline

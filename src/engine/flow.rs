@@ -1,19 +1,21 @@
 //! Sends a batch of rows through transforms. It needs no workspace, and previews use it too.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
 use super::{
     Plan,
+    each::{self, Parent},
     plan::{Branch, Next},
     stage::{Body, Stage},
 };
 use crate::{
     data::{Column, Counts, Fault, Reject, State, Texts, Value, limits, spelling::trimmed, words},
-    expr::{Input, Origin},
+    expr::{Input, Misses, Origin},
     format::{Decoded, Mark},
+    model::Otherwise,
     parallel::Cancel,
     script::Runner,
 };
@@ -27,6 +29,7 @@ pub struct Batch {
     pub live: Vec<bool>,
     /// Which rows are deletes. It is empty if none is.
     pub deleted: Vec<bool>,
+    pub parents: Vec<Parent>,
 }
 
 impl Batch {
@@ -36,6 +39,7 @@ impl Batch {
             sources: (0..rows as u32).collect(),
             live: vec![true; rows],
             deleted: Vec::new(),
+            parents: Vec::new(),
         }
     }
 
@@ -74,6 +78,8 @@ pub struct Passage<'a> {
     pub printed: Vec<String>,
     /// By source row, what went wrong that doesn't matter if the row turns out to be a delete.
     doubts: HashMap<usize, Box<Refusal>>,
+    /// Source rows, each with a look-up that missed or a check that only counts.
+    counted: Vec<(Arc<str>, u32)>,
     /// Started scripts by transform, which a worker keeps from one chunk to the next.
     pub runners: &'a mut HashMap<String, Runner>,
     pub cancel: &'a Cancel,
@@ -84,6 +90,8 @@ pub struct Arrival {
     pub entity: usize,
     pub route: usize,
     pub batch: Batch,
+    /// If its rows are rosters, the lines of each.
+    pub rosters: Option<Arc<Column>>,
 }
 
 /// What became of a chunk's rows.
@@ -93,12 +101,21 @@ pub struct Routed {
     pub counts: Counts,
     /// Tombstones whose id cannot be made from their key, which count as filtered.
     pub unmatched: u64,
+    pub counted: BTreeMap<String, u64>,
     pub printed: Vec<String>,
 }
 
 impl Refusal {
     pub fn reject(self, row: u64, line: u64, raw: String) -> Reject {
-        Reject { row, line, node: self.node, field: self.field, reason: self.reason, raw, envelope: None }
+        Reject {
+            row,
+            line,
+            node: self.node,
+            field: self.field,
+            reason: self.reason,
+            raw,
+            ..Reject::default()
+        }
     }
 }
 
@@ -109,6 +126,7 @@ impl<'a> Passage<'a> {
             refusals: vec![None; origin.rows.len()],
             printed: Vec::new(),
             doubts: HashMap::new(),
+            counted: Vec::new(),
             runners,
             cancel,
         }
@@ -120,7 +138,9 @@ impl<'a> Passage<'a> {
         let (mut batch, mut arrivals) = (Batch::of_decoded(columns, rows, &marks), Vec::new());
         self.refuse(&mut batch, (&plan.source, plan.vital.as_ref()), "", faults);
         self.along(&plan.branches, &batch, &mut arrivals);
-        self.settle_doubts(&arrivals);
+        if !plan.forgives {
+            self.settle_doubts(&arrivals);
+        }
 
         let (mut loaded, mut is_tombstone) = (vec![false; rows], vec![false; rows]);
         marks.iter().for_each(|&(row, mark)| is_tombstone[row] = mark == Mark::Tombstone);
@@ -134,6 +154,20 @@ impl<'a> Passage<'a> {
                 loaded[source] |= *live;
             }
         }
+        arrivals.extend(each::rosters(&arrivals, |source| self.refusals[source as usize].is_none()));
+        arrivals
+            .iter()
+            .filter(|arrival| arrival.rosters.is_some())
+            .flat_map(|arrival| arrival.batch.sources.iter())
+            .for_each(|&source| loaded[source as usize] = true);
+        self.counted.retain(|(_, source)| self.refusals[*source as usize].is_none());
+        self.counted.sort_unstable();
+        self.counted.dedup();
+        let counted = self
+            .counted
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(|rows| (rows[0].0.to_string(), rows.len() as u64))
+            .collect();
         let unmatched = marks.iter().filter(|(row, _)| is_tombstone[*row] && !loaded[*row]).count() as u64;
         let refusals: Vec<_> = self
             .refusals
@@ -149,6 +183,7 @@ impl<'a> Passage<'a> {
             refusals,
             counts: Counts { read, loaded, filtered: read - loaded - rejected, rejected },
             unmatched,
+            counted,
             printed: self.printed,
         }
     }
@@ -159,6 +194,9 @@ impl<'a> Passage<'a> {
         for Arrival { batch, .. } in arrivals.iter().filter(|_| !self.doubts.is_empty()) {
             for row in batch.live_rows().into_iter().map(|row| row as usize) {
                 *only_deletes.entry(batch.sources[row] as usize).or_insert(true) &= batch.is_delete(row);
+            }
+            for parent in &batch.parents {
+                *only_deletes.entry(parent.source as usize).or_insert(true) &= parent.is_delete;
             }
         }
         for (source, doubt) in
@@ -206,106 +244,163 @@ impl<'a> Passage<'a> {
             let batch = self.through(stage, batch);
             match next {
                 Next::Entity { entity, route } => {
-                    arrivals.push(Arrival { entity: *entity, route: *route, batch })
+                    arrivals.push(Arrival { entity: *entity, route: *route, batch, rosters: None })
                 }
                 Next::Branches(branches) => self.along(branches, &batch, arrivals),
             }
         }
     }
 
-    pub fn through(&mut self, stage: &Stage, input: &Batch) -> Batch {
+    pub(super) fn count(&mut self, batch: &Batch, rows: Misses) {
+        let rows = rows.into_iter().filter(|(row, _)| batch.live[*row] && !batch.is_delete(*row));
+        self.counted.extend(rows.map(|(row, what)| (what, batch.sources[row])));
+    }
+
+    /// Has `work` see a batch's rows, with where they came from.
+    pub(super) fn on<T>(&self, batch: &Batch, work: impl FnOnce(Input<'_>) -> T) -> T {
         let numbers: Vec<u64> =
-            input.sources.iter().map(|&source| self.origin.rows[source as usize]).collect();
-        let rows = Input {
-            columns: &input.columns,
+            batch.sources.iter().map(|&source| self.origin.rows[source as usize]).collect();
+        work(Input {
+            columns: &batch.columns,
             rows: numbers.len(),
             origin: Some(Origin { rows: &numbers, ..self.origin }),
-        };
-        let mut batch = Batch { columns: Vec::new(), ..input.clone() };
-        if let Some(filter) = &stage.filter {
-            let (keep, faults) = filter.test(rows);
-            // A delete often has nothing but its key, and must not be lost for that.
-            let passes = |row: usize| {
-                input.is_delete(row)
-                    && filter.reads().iter().any(|path| !rows.column(path).state(row).has_value())
-            };
-            self.refuse(
-                &mut batch,
-                (&stage.name, None),
-                "filter",
-                faults.into_iter().filter(|fault| !passes(fault.row)),
-            );
-            batch
-                .live
-                .iter_mut()
-                .zip(keep)
-                .enumerate()
-                .for_each(|(row, (live, keep))| *live &= keep || passes(row));
+        })
+    }
+
+    pub fn through(&mut self, stage: &Stage, input: &Batch) -> Batch {
+        let (mut batch, mut places) = (input.clone(), Vec::new());
+        self.sift(stage, &mut batch, false);
+        if let Some(each) = &stage.each {
+            let reads = stage.own_reads();
+            (batch, places) =
+                self.spread(&stage.name, each, batch, |at| reads.iter().any(|path| path[0] == at));
+            self.sift(stage, &mut batch, true);
         }
-        if let Some(condition) = &stage.delete_when {
-            let (deletes, faults) = condition.test(rows);
-            self.refuse(
-                &mut batch,
-                (&stage.name, None),
-                "delete-when",
-                faults.into_iter().filter(|fault| !input.is_delete(fault.row)),
-            );
-            batch.deleted = deletes
-                .into_iter()
-                .enumerate()
-                .map(|(row, deletes)| deletes || input.is_delete(row))
-                .collect();
-        }
-        match &stage.body {
-            Body::Projection(expressions) => {
-                for (target, expression) in stage.targets.iter().zip(expressions) {
-                    let Some(outcome) = expression.as_ref().map(|expression| expression.evaluate(rows))
-                    else {
-                        batch.columns.push(Arc::new(Column::empty(&target.ty, rows.rows, State::Absent)));
-                        continue;
-                    };
-                    self.refuse(
-                        &mut batch,
-                        (&stage.name, stage.vital.as_ref()),
-                        &target.name,
-                        outcome.faults,
-                    );
-                    batch.columns.push(outcome.column);
-                }
-            }
-            Body::Script(script) => {
-                let runner =
-                    self.runners.entry(stage.name.clone()).or_insert_with(|| script.start(self.cancel));
-                let output = runner.run(rows, &batch.live);
-                self.refuse(&mut batch, (&stage.name, None), "", output.faults);
-                self.printed.extend(output.printed);
-                let sources = output.made_from.iter().map(|&row| input.sources[row]).collect();
-                batch = Batch {
-                    columns: output.columns,
-                    sources,
-                    live: vec![true; output.made_from.len()],
-                    deleted: output
-                        .made_from
-                        .iter()
-                        .filter_map(|&row| batch.deleted.get(row).copied())
-                        .collect(),
-                };
-            }
-        }
+        self.map(stage, &mut batch, &mut places);
         if stage.is_entity {
             let faults = settle_ids(&mut batch.columns[0]);
             self.refuse(&mut batch, (&stage.target, None), &stage.targets[0].name, faults);
+        }
+        if !places.is_empty() {
+            each::prefix_ids(&mut batch, &places);
         }
         let (skip, mut faults) = (usize::from(stage.is_entity), Vec::new());
         let columns = batch.columns[skip..].iter().map(|column| &**column);
         Fault::of_required(&stage.targets[skip..], columns, &[State::Null], &mut faults);
         self.refuse(&mut batch, (&stage.target, stage.vital.as_ref()), "", faults);
+        self.check(stage, &mut batch);
         batch
+    }
+
+    /// Applies the conditions that are about a row as a whole, or those that are about an item of it.
+    fn sift(&mut self, stage: &Stage, batch: &mut Batch, per_item: bool) {
+        let [filter, delete_when] = [&stage.filter, &stage.delete_when]
+            .map(|each| each.as_ref().filter(|each| stage.is_per_item(each) == per_item));
+        if let Some(filter) = filter {
+            let (keep, faults, misses) = self.on(batch, |rows| filter.test(rows));
+            // A delete often has nothing but its key, and must not be lost for that.
+            let rows = Input { columns: &batch.columns, rows: keep.len(), origin: None };
+            let lacks =
+                |row: usize| filter.reads().iter().any(|path| !rows.column(path).state(row).has_value());
+            let passes: Vec<bool> = (0..keep.len()).map(|row| batch.is_delete(row) && lacks(row)).collect();
+            self.count(batch, misses);
+            self.refuse(
+                batch,
+                (&stage.name, None),
+                "filter",
+                faults.into_iter().filter(|fault| !passes[fault.row]),
+            );
+            batch
+                .live
+                .iter_mut()
+                .zip(keep)
+                .zip(passes)
+                .for_each(|((live, keep), passes)| *live &= keep || passes);
+        }
+        if let Some(condition) = delete_when {
+            let (deletes, mut faults, misses) = self.on(batch, |rows| condition.test(rows));
+            faults.retain(|fault| !batch.is_delete(fault.row));
+            self.count(batch, misses);
+            self.refuse(batch, (&stage.name, None), "delete-when", faults);
+            batch.deleted = deletes
+                .into_iter()
+                .enumerate()
+                .map(|(row, deletes)| deletes || batch.is_delete(row))
+                .collect();
+        }
+    }
+
+    /// Gives the batch the stage's targets as its columns. `places` has nothing, or something for each row.
+    fn map(&mut self, stage: &Stage, batch: &mut Batch, places: &mut Vec<usize>) {
+        match &stage.body {
+            Body::Projection(expressions) => {
+                let evaluate = |rows: Input<'_>| {
+                    expressions
+                        .iter()
+                        .map(|each| each.as_ref().map(|each| each.evaluate(rows)))
+                        .collect::<Vec<_>>()
+                };
+                let outcomes = self.on(batch, evaluate);
+                batch.columns.clear();
+                for (target, outcome) in stage.targets.iter().zip(outcomes) {
+                    let Some(outcome) = outcome else {
+                        batch.columns.push(Arc::new(Column::empty(
+                            &target.ty,
+                            batch.live.len(),
+                            State::Absent,
+                        )));
+                        continue;
+                    };
+                    self.refuse(batch, (&stage.name, stage.vital.as_ref()), &target.name, outcome.faults);
+                    self.count(batch, outcome.misses);
+                    batch.columns.push(outcome.column);
+                }
+            }
+            Body::Script(script) => {
+                let mut runner =
+                    self.runners.remove(&stage.name).unwrap_or_else(|| script.start(self.cancel));
+                let output = self.on(batch, |rows| runner.run(rows, &batch.live));
+                self.runners.insert(stage.name.clone(), runner);
+                self.refuse(batch, (&stage.name, None), "", output.faults);
+                self.count(batch, output.misses);
+                self.printed.extend(output.printed);
+                let made_from = || output.made_from.iter().copied();
+                *places = made_from().filter_map(|row| places.get(row).copied()).collect();
+                (batch.columns, batch.live) = (output.columns, vec![true; output.made_from.len()]);
+                batch.sources = made_from().map(|row| batch.sources[row]).collect();
+                batch.deleted = made_from().filter_map(|row| batch.deleted.get(row).copied()).collect();
+            }
+        }
+    }
+
+    fn check(&mut self, stage: &Stage, batch: &mut Batch) {
+        for (name, check, condition) in &stage.checks {
+            let (holds, faults, misses) = self.on(batch, |rows| condition.test(rows));
+            self.count(batch, misses);
+            let failed: Vec<usize> =
+                (0..holds.len()).filter(|&row| !holds[row] && !batch.is_delete(row)).collect();
+            if check.otherwise == Otherwise::Count {
+                let what: Arc<str> = format!("failed the check `{name}` of `{}`", stage.target).into();
+                self.count(batch, failed.into_iter().map(|row| (row, what.clone())).collect());
+                continue;
+            }
+            let fault = |row| {
+                let broken =
+                    faults.binary_search_by_key(&row, |fault| fault.row).map(|at| faults[at].reason.clone());
+                Fault {
+                    row,
+                    field: String::new(),
+                    reason: broken
+                        .unwrap_or_else(|_| format!("it fails the check {}", check.when.replace('`', ""))),
+                }
+            };
+            self.refuse(batch, (&stage.target, stage.vital.as_ref()), name, failed.into_iter().map(fault));
+        }
     }
 }
 
 /// Trims the ids, and faults those that cannot be one.
-fn settle_ids(ids: &mut Arc<Column>) -> Vec<Fault> {
+pub(super) fn settle_ids(ids: &mut Arc<Column>) -> Vec<Fault> {
     let (mut faults, mut padded) = (Vec::new(), false);
     let text = |row| if let Value::Text(text) = ids.get(row) { text } else { "" };
     for row in 0..ids.len() {

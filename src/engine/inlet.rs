@@ -6,7 +6,7 @@ use crate::{
     connector::{self, File, FileSystem},
     data::{Error, Field, Result},
     format::{self, Options, Reader},
-    model::{Setting, Settings, schedule},
+    model::{Setting, Settings, feeds, schedule},
 };
 
 pub const PATH: Setting =
@@ -38,8 +38,13 @@ const ARCHIVE: Setting = Setting::new(
 pub const PROCESSING: [Setting; 3] = [PATTERN, TOLERANCE, ARCHIVE];
 
 pub fn collection_settings() -> Vec<Setting> {
-    [&[PATH, schedule::SCHEDULE, schedule::ZONE, schedule::EXPECT_EVERY], format::SETTINGS, &PROCESSING]
-        .concat()
+    [
+        &[PATH, schedule::SCHEDULE, schedule::ZONE, schedule::EXPECT_EVERY],
+        format::SETTINGS,
+        &PROCESSING,
+        &feeds::SETTINGS,
+    ]
+    .concat()
 }
 
 fn archive(text: &str) -> Result<String, String> {
@@ -80,6 +85,8 @@ pub struct Inlet {
     pub(super) archive: Option<String>,
     pub(super) options: Options,
     pub(super) tolerance: f64,
+    /// Whether only the newest file counts.
+    pub(super) keeps_newest: bool,
 }
 
 impl Inlet {
@@ -95,6 +102,7 @@ impl Inlet {
         Ok(Self {
             name: name.into(),
             first_name: first_name.into(),
+            keeps_newest: settings.get(feeds::SNAPSHOT.key) == Some("newest"),
             system,
             path: settings.parsed(PATH.key, connector::clean).map_err(invalid)?.unwrap_or_default(),
             pattern: settings.parsed(PATTERN.key, format::glob).map_err(invalid)?,
@@ -122,6 +130,7 @@ impl Inlet {
             is_named(&file.path)
                 && !self.archive.as_ref().is_some_and(|archive| is_within(&file.path, archive))
         });
+        files.drain(..if self.keeps_newest { files.len().saturating_sub(1) } else { 0 });
         Ok(files)
     }
 

@@ -5,7 +5,7 @@
 //! thread writes. Every channel is bounded, so memory doesn't grow with the input.
 
 use std::{
-    collections::{BTreeSet, HashMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
     ops::Range,
     sync::{
         Arc, Mutex, PoisonError,
@@ -21,6 +21,7 @@ use super::{
     buffer::{Buffer, Destination, Encoded, Provenance},
     flow::Passage,
     meter::Meter,
+    sink::{Sink, Written},
 };
 use crate::{
     connector::Entry,
@@ -29,7 +30,7 @@ use crate::{
     format::{self, CHUNK_BYTES, Chunk, Content, Decoder},
     parallel::{self, Cancel},
     script::Runner,
-    store::{SegmentWriter, Store, segment::Info},
+    store::Delivery,
 };
 
 /// What all workers together gather before they sort. More makes fewer segments.
@@ -45,8 +46,7 @@ pub struct Loader<'a> {
     pub inlet: &'a Inlet,
     pub plan: &'a Plan,
     pub destinations: &'a [Destination],
-    /// The store and the collection's number. None for a dry run.
-    pub store: Option<(&'a Store, u64)>,
+    pub sink: Sink<'a>,
     pub cancel: &'a Cancel,
     pub gauge: &'a Gauge,
 }
@@ -98,13 +98,9 @@ pub struct Tally {
     pub missing: Vec<String>,
     pub printed: Vec<String>,
     pub first_reject: Option<Reject>,
-}
-
-pub struct Written {
-    /// Its place among the plan's entities.
-    pub entity: usize,
-    pub number: u64,
-    pub info: Info,
+    pub counted: BTreeMap<String, u64>,
+    /// Only if it has rejects.
+    pub delivery: Option<Box<Delivery>>,
 }
 
 /// One pass over one file.
@@ -303,7 +299,7 @@ impl Loader<'_> {
             is_unbroken: routed.refusals.is_empty(),
             stream: None,
         };
-        for arrival in routed.arrivals.into_iter().filter(|_| self.store.is_some()) {
+        for arrival in routed.arrivals.into_iter().filter(|_| !matches!(self.sink, Sink::Nowhere)) {
             buffers[arrival.entity].push(arrival, &provenance);
         }
         let rejects: Vec<_> = routed
@@ -314,6 +310,7 @@ impl Loader<'_> {
         self.gauge.rows.fetch_add(routed.counts.read, Ordering::Relaxed);
         let mut tally = reading.tally();
         tally.counts += routed.counts;
+        routed.counted.into_iter().for_each(|(what, rows)| *tally.counted.entry(what).or_default() += rows);
         tally.unknown.extend(unknown.into_iter().take(100));
         tally.unknown = std::mem::take(&mut tally.unknown).into_iter().take(100).collect();
         let room = 100_usize.saturating_sub(tally.printed.len());
@@ -328,18 +325,13 @@ impl Loader<'_> {
     }
 
     fn write(&self, outputs: &Receiver<Output>) -> Result<Vec<Written>> {
-        let Some((store, collection)) = self.store else {
-            outputs.iter().for_each(drop);
-            return Ok(Vec::new());
-        };
         let (mut written, mut rejects, mut reject_bytes) = (Vec::new(), Vec::new(), 0);
-        let put_rejects = |rejects: &mut Vec<(u64, Vec<Reject>)>| match rejects.is_empty() {
-            true => Ok(()),
-            false => store.write(|transaction| {
-                rejects
-                    .drain(..)
-                    .try_for_each(|(load, pack)| transaction.put_rejects(collection, load, &pack))
+        let put_rejects = |rejects: &mut Vec<(u64, Vec<Reject>)>| match (&self.sink, std::mem::take(rejects))
+        {
+            (Sink::Store(store, collection), packs) if !packs.is_empty() => store.write(|transaction| {
+                packs.iter().try_for_each(|(load, pack)| transaction.put_rejects(*collection, *load, pack))
             }),
+            _ => Ok(()),
         };
         for output in outputs {
             self.cancel.check()?;
@@ -354,19 +346,8 @@ impl Loader<'_> {
                         (_, reject_bytes) = (put_rejects(&mut rejects)?, 0);
                     }
                 }
-                Output::Segment(entity, Encoded { layout, loads, blocks }) => {
-                    let mut writer = SegmentWriter::new(collection, layout);
-                    writer.info.loads = loads;
-                    let largest = blocks.iter().map(|block| block.rows).max().unwrap_or(1);
-                    let mut commits = blocks.chunks((self.destinations[entity].commit_size / largest).max(1));
-                    let last = commits.next_back().unwrap_or_default();
-                    commits.try_for_each(|blocks| {
-                        store.write(|transaction| writer.append(transaction, blocks))
-                    })?;
-                    let number = store.write(|transaction| {
-                        writer.append(transaction, last).and_then(|()| writer.finish(transaction))
-                    })?;
-                    written.push(Written { entity, number, info: writer.info });
+                Output::Segment(entity, encoded) => {
+                    written.extend(self.sink.put(&self.destinations[entity], encoded)?)
                 }
             }
         }
@@ -392,7 +373,14 @@ impl Loader<'_> {
             });
         }
         let missing = if read > 0 { reading.decoder.missing().to_vec() } else { Vec::new() };
-        Ok(Tally { load: reading.load, missing, ..tally })
+        let delivery = (rejected > 0).then(|| {
+            Box::new(Delivery {
+                path: reading.path.clone(),
+                nth: reading.delivery,
+                shape: reading.decoder.shape(),
+            })
+        });
+        Ok(Tally { load: reading.load, missing, delivery, ..tally })
     }
 }
 

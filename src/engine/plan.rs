@@ -7,11 +7,14 @@ use std::{
 
 use indexmap::IndexMap;
 
-use super::Stage;
+use super::{Request, Stage, lookups};
 use crate::{
-    data::{Error, Field, Result, Type},
-    expr::FieldPath,
+    data::{Error, Field, Result, Type, time},
+    expr::{FieldPath, Library},
     model::{ID, Pipeline},
+    parallel::Cancel,
+    script,
+    store::{Catalog, Run, Store},
 };
 
 pub struct Plan {
@@ -27,6 +30,9 @@ pub struct Plan {
     pub(super) id_needs: BTreeSet<String>,
     /// Where a row may turn out to be a delete: the source's fields that it would need all the same.
     pub(super) vital: Option<HashSet<String>>,
+    /// Whether a row passes with only what a delete would need.
+    pub(super) forgives: bool,
+    pub library: Library,
 }
 
 pub struct Target {
@@ -34,6 +40,7 @@ pub struct Target {
     pub routes: usize,
     /// Whether `rowId()` makes its ids, so that a changed file has to replace its earlier version.
     pub by_row_id: bool,
+    pub has_parents: bool,
 }
 
 pub(super) struct Branch {
@@ -56,9 +63,9 @@ impl Plan {
             unfinished(Error::definition("it has no source").hint("describe its data, or set its `source`"))
         })?;
         let declared = pipeline.schema(source)?.fields.clone();
-        let mut reads = Vec::new();
+        let (mut reads, library) = (Vec::new(), library(pipeline)?);
         for (name, _) in pipeline.transforms_from(source) {
-            reads.extend(stage(pipeline, name, &declared)?.reads());
+            reads.extend(stage(pipeline, name, &declared, &library)?.reads());
         }
         let wanted: Arc<[Field]> = prune(&declared, &reads).into();
         let mut plan = Self {
@@ -70,15 +77,45 @@ impl Plan {
             routes: Vec::new(),
             id_needs: BTreeSet::new(),
             vital: None,
+            forgives: false,
+            library,
         };
         plan.branches = plan.branches_from(pipeline, source, &wanted, &[]).map_err(unfinished)?;
         let has_deletes =
             plan.routes.iter().flatten().any(|name| pipeline.transforms[name].delete_when.is_some());
         if has_deletes || pipeline.collection(collection)?.is_stream() {
-            plan.vital =
-                Some(mark_vital(&mut plan.branches).into_iter().map(|at| wanted[at].name.clone()).collect());
+            plan.mark_vital();
         }
         Ok(plan)
+    }
+
+    fn mark_vital(&mut self) {
+        self.vital =
+            Some(mark_vital(&mut self.branches).into_iter().map(|at| self.wanted[at].name.clone()).collect());
+    }
+
+    /// With the entities that it looks up read, as they are now.
+    pub fn ready(store: &Store, catalog: &Catalog, collection: &str) -> Result<Self> {
+        let plan = Self::compile(&catalog.pipeline, collection)?;
+        lookups::fill(&plan.library, store, catalog, &Cancel::default()).map(|()| plan)
+    }
+
+    /// For finding the ids of rows that fail elsewhere.
+    pub fn forgiving(mut self) -> Self {
+        self.mark_vital();
+        Self { forgives: true, ..self }
+    }
+
+    pub(super) fn new_run(&self, catalog: &Catalog, name: &str, request: &Request) -> Result<Run> {
+        Ok(Run {
+            collection: catalog.collection_number(name)?,
+            name: name.into(),
+            scheduled: request.scheduled,
+            started: time::now(),
+            revision: catalog.revision,
+            routes: self.routes.clone(),
+            ..Run::default()
+        })
     }
 
     fn branches_from(
@@ -90,7 +127,7 @@ impl Plan {
     ) -> Result<Vec<Branch>> {
         let mut branches = Vec::new();
         for (name, _) in pipeline.transforms_from(schema) {
-            let stage = stage(pipeline, name, fields)?;
+            let stage = stage(pipeline, name, fields, &self.library)?;
             let chain = [before, &[&stage]].concat();
             let next = match stage.is_entity {
                 true => self.arrive(&chain)?,
@@ -128,9 +165,14 @@ impl Plan {
         self.id_needs.extend(needs.into_iter().map(|at| self.wanted[at].name.clone()));
         let entry = self.entities.entry(last.target.clone());
         let entity = entry.index();
-        let target =
-            entry.or_insert_with(|| Target { fields: last.targets.clone(), routes: 0, by_row_id: false });
+        let target = entry.or_insert_with(|| Target {
+            fields: last.targets.clone(),
+            routes: 0,
+            by_row_id: false,
+            has_parents: false,
+        });
         (target.routes, target.by_row_id) = (target.routes + 1, target.by_row_id || by_row_id);
+        target.has_parents |= last.each.as_ref().is_some_and(|each| each.parent.is_some());
         self.routes.push(chain.iter().map(|stage| stage.name.clone()).collect());
         Ok(Next::Entity { entity, route: self.routes.len() - 1 })
     }
@@ -149,12 +191,26 @@ fn mark_vital(branches: &mut [Branch]) -> BTreeSet<usize> {
     branches.iter_mut().flat_map(inputs).collect()
 }
 
-pub(super) fn stage(pipeline: &Pipeline, name: &str, inputs: &[Field]) -> Result<Stage> {
+pub fn library(pipeline: &Pipeline) -> Result<Library> {
+    script::library(pipeline).map_err(|mistake| {
+        let line = pipeline
+            .shared
+            .as_deref()
+            .and_then(|text| text.get(..mistake.span.start))
+            .unwrap_or_default()
+            .matches('\n')
+            .count()
+            + 1;
+        Error::definition(format!("shared functions, line {line}: {}", mistake.message))
+    })
+}
+
+pub(super) fn stage(pipeline: &Pipeline, name: &str, inputs: &[Field], library: &Library) -> Result<Stage> {
     let transform = pipeline
         .transforms
         .get(name)
         .ok_or_else(|| Error::definition(format!("no such transform `{name}`")))?;
-    Stage::compile(name, transform, inputs, pipeline.schema(&transform.to)?).map_err(|problems| {
+    Stage::compile(name, transform, inputs, pipeline.schema(&transform.to)?, library).map_err(|problems| {
         Error::definition(format!("transform `{name}` is invalid")).caused_by(&problems[0])
     })
 }

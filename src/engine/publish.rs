@@ -3,24 +3,30 @@
 use super::{
     FileState, FileStatus, Plan,
     buffer::Destination,
-    load::{Miss, Tally, Written},
+    load::{Miss, Tally},
+    sink::Written,
+    snapshot::{self, Cutoffs, Whole},
 };
 use crate::{
     data::{Counts, Error, Result},
     store::{
         Catalog, CollectionState, FailedFile, Failure, FileEntry, Load, Loaded, Run, Synced, Transaction,
+        Withdrawal,
     },
 };
 
 /// How much of each kind of detail a run's record keeps.
 pub const DETAILS: usize = 100;
 
+#[derive(Clone, Copy)]
 pub struct Publisher<'a> {
     /// The definitions as they were when the run started.
     pub catalog: &'a Catalog,
     pub plan: &'a Plan,
     pub destinations: &'a [Destination],
     pub mapping: u64,
+    /// For a snapshot: its delivery, and whether it withdraws what it lacks.
+    pub whole: Option<(Whole, bool)>,
 }
 
 pub type Outcome<'a> = (&'a FileStatus, super::load::Outcome);
@@ -39,6 +45,7 @@ pub fn account(run: &mut Run, synced: &mut Synced, outcomes: &[Outcome<'_>]) {
             Ok(tally) => {
                 run.counts += tally.counts;
                 run.files += 1;
+                run.add_counted(&tally.counted);
                 run.first_reject = run
                     .first_reject
                     .take()
@@ -87,18 +94,21 @@ impl Publisher<'_> {
     pub fn publish(
         &self,
         transaction: &Transaction,
-        run: &Run,
+        run: &mut Run,
         synced: &Synced,
         outcomes: &[Outcome<'_>],
         written: &[Written],
     ) -> Result<()> {
         self.check_definitions(transaction, run)?;
         let first_time = transaction.take_times(outcomes.len() as u64)?;
+        let (cutoffs, mut cutoff) = (Cutoffs::of(transaction, self.catalog, run.collection)?, first_time);
         for (time, (status, outcome)) in (first_time..).zip(outcomes) {
             let version = status.file.version.clone();
             let entry = match outcome {
                 Ok(tally) => {
-                    self.put_load(transaction, run, status, tally, time)?;
+                    let place = self.put_load(transaction, run, status, tally, time)?;
+                    cutoffs.apply(transaction, tally.load, place)?;
+                    cutoff = cutoff.min(place);
                     let Tally { load, content, counts, .. } = *tally;
                     FileEntry {
                         loaded: Some(Loaded {
@@ -109,6 +119,7 @@ impl Publisher<'_> {
                             content,
                             mapping: self.mapping,
                             counts,
+                            is_undone: false,
                         }),
                         failure: None,
                         archival: status.entry.archival.clone(),
@@ -128,24 +139,39 @@ impl Publisher<'_> {
         // A segment can hold rows of files that failed, beside those of files that didn't.
         let published: std::collections::BTreeSet<u64> =
             outcomes.iter().flat_map(|(_, outcome)| outcome).map(|tally| tally.load).collect();
-        for Written { entity, number, info } in
+        for Written { entity, number, info, .. } in
             written.iter().filter(|segment| !segment.info.loads.is_disjoint(&published))
         {
-            let entity = self.destinations[*entity].number;
-            transaction.list_segment(run.collection, entity, *number, info)?;
+            transaction.list_segment(run.collection, *entity, *number, info)?;
             info.loads
                 .difference(&published)
-                .try_for_each(|failed| transaction.withdraw(entity, *failed, 0))?;
+                .try_for_each(|failed| transaction.withdraw(*entity, Withdrawal::for_good(*failed)))?;
         }
+        if self.whole.is_some_and(|(_, withdraws)| withdraws) {
+            run.cutoff =
+                Some((cutoff, self.destinations.iter().map(|destination| destination.number).collect()));
+            snapshot::cut_off(transaction, self.catalog, run)?;
+        }
+        let digest =
+            snapshot::digest(outcomes.iter().flat_map(|(_, outcome)| outcome).map(|tally| tally.content));
         transaction.change_state(run.collection, |state| {
+            state.snapshot = self
+                .whole
+                .map(|(whole, withdraws)| (digest, withdraws || whole.is_vetted))
+                .or(state.snapshot);
             state.synced = Some(synced.clone());
             remember(state, run, outcomes)
         })?;
-        transaction.put_run(run)?;
-        self.destinations.iter().try_for_each(|destination| transaction.release(destination.number))
+        transaction.put_run(run)
     }
 
-    /// Records a load, and withdraws the one that it replaces.
+    /// Lets go of what has just become too old to be brought back.
+    pub fn release(&self, transaction: &Transaction) -> Result<()> {
+        self.destinations.iter().try_for_each(|destination| transaction.release(destination.number))?;
+        transaction.release_rejects()
+    }
+
+    /// Records a load, withdraws those that it replaces, and gives its place.
     fn put_load(
         &self,
         transaction: &Transaction,
@@ -153,36 +179,55 @@ impl Publisher<'_> {
         status: &FileStatus,
         tally: &Tally,
         time: i64,
-    ) -> Result<()> {
-        let entities = self.destinations.iter().map(|destination| destination.number).collect();
-        let mut load = Load {
+    ) -> Result<i64> {
+        let (loaded, mut place) = (status.entry.loaded.as_ref(), time);
+        let is_again = |loaded: &&Loaded| {
+            loaded.content == tally.content && self.whole.is_none_or(|(whole, _)| whole.is_repeat)
+        };
+        for (number, earlier) in
+            loaded.filter(is_again).map_or(Ok(Vec::new()), |loaded| transaction.readings(loaded.load))?
+        {
+            transaction.withdraw_load(Withdrawal::by(run, number), |_| true)?;
+            place = earlier.place;
+            let Some(mut its_run) = transaction.run(earlier.run)? else { continue };
+            if its_run.reprocessed_by.insert(run.number) {
+                transaction.put_run(&its_run)?;
+            }
+        }
+        let by_row_id =
+            self.plan.entities.values().zip(self.destinations).filter(|(target, _)| target.by_row_id);
+        let (by_row_id, oldest): (Vec<u64>, _) = (
+            by_row_id.map(|(_, destination)| destination.number).collect(),
+            transaction.oldest_kept(run.collection)?,
+        );
+        let mut next = loaded.filter(|_| !by_row_id.is_empty()).map(|loaded| loaded.load);
+        // The version before may be undone, and the one before that must not count again then.
+        while let Some((number, earlier)) = next
+            .map(|number| transaction.load(number))
+            .transpose()?
+            .flatten()
+            .and_then(|load| Some((next?, load)))
+        {
+            transaction.withdraw_load(Withdrawal::by(run, number), |entity| by_row_id.contains(&entity))?;
+            let is_final =
+                earlier.run < oldest && transaction.run(earlier.run)?.is_none_or(|run| !run.is_undone);
+            next = earlier.follows.filter(|_| !is_final);
+        }
+        let load = Load {
             collection: run.collection,
             run: run.number,
             path: status.file.path.clone(),
-            place: time,
+            place,
             time,
             counts: tally.counts,
-            entities,
-            is_stream: false,
+            entities: self.destinations.iter().map(|destination| destination.number).collect(),
+            mapping: self.mapping,
+            follows: loaded.map(|loaded| loaded.load),
+            delivery: tally.delivery.clone(),
+            ..Load::default()
         };
-        if let Some(loaded) = &status.entry.loaded
-            && let Some(earlier) = transaction.load(loaded.load)?
-        {
-            let again = loaded.content == tally.content;
-            let by_row_id =
-                self.plan.entities.values().zip(self.destinations).filter(|(target, _)| target.by_row_id);
-            let replaced: Vec<u64> = if again {
-                earlier.entities
-            } else {
-                by_row_id.map(|(_, destination)| destination.number).collect()
-            };
-            replaced.iter().try_for_each(|entity| transaction.withdraw(*entity, loaded.load, run.number))?;
-            if !replaced.is_empty() {
-                transaction.withdraw_rejects(run.collection, loaded.load)?;
-            }
-            load.place = if again { earlier.place } else { time };
-        }
-        transaction.put_load(tally.load, &load)
+        transaction.add_waiting(run.collection, tally.load, tally.counts.rejected as i64)?;
+        transaction.put_load(tally.load, &load).map(|()| place)
     }
 
     /// Renames and new fields don't matter, since data is stored under numbers.

@@ -14,11 +14,13 @@ use super::{
     buffer::Destination,
     choice, fingerprint,
     load::{Gauge, LOADS_PER_FILE, Loader},
-    publish::{Publisher, account},
+    publish::{Outcome, Publisher, account},
+    sink::{REHEARSED, Rehearsal, Sink, Written},
+    snapshot::{self, Whole},
     summary, survey,
 };
 use crate::{
-    data::{Kind, Result, time},
+    data::{Kind, Result, words},
     parallel::{self, Cancel},
     store::{Catalog, Compaction, FileEntry, Ledger, Loaded, Progress, Run, Store, Synced, Transaction},
 };
@@ -40,6 +42,10 @@ pub struct Request {
     /// Stop a stream once it has caught up.
     pub until_idle: bool,
     pub dry_run: bool,
+    /// Has a dry run say what it would change, with so many records of each kind.
+    pub examples: Option<usize>,
+    /// Have a snapshot withdraw what it lacks, even with rejects or if that is most of it.
+    pub force: bool,
 }
 
 /// An error means that no run started. How a run that did start went is in its record.
@@ -52,23 +58,16 @@ pub fn run(
     show: &(dyn Fn(Progress) + Sync),
 ) -> Result<Run> {
     let (name, started) = (&inlet.name, Instant::now());
-    let (plan, collection) = (Plan::compile(&catalog.pipeline, name)?, catalog.collection_number(name)?);
+    let (plan, collection) = (Plan::ready(store, catalog, name)?, catalog.collection_number(name)?);
     let destinations = Destination::all(catalog, &plan)?;
     let lease = (!request.dry_run).then(|| store.lease_to_run(collection, name)).transpose()?;
-    let mut run = Run {
-        collection,
-        name: name.clone(),
-        scheduled: request.scheduled,
-        started: time::now(),
-        revision: catalog.revision,
-        routes: plan.routes.clone(),
-        ..Run::default()
-    };
+    let mut run = plan.new_run(catalog, name, request)?;
     let publisher = Publisher {
         catalog,
         plan: &plan,
         destinations: &destinations,
         mapping: fingerprint(&plan, catalog, name)?,
+        whole: None,
     };
     // Stopping this run must not stop others that share the caller's `cancel`.
     let (gauge, stop) = (Gauge::default(), Cancel::default());
@@ -76,7 +75,7 @@ pub fn run(
         inlet,
         plan: &plan,
         destinations: &destinations,
-        store: (!request.dry_run).then_some((store, collection)),
+        sink: Sink::of(store, collection, request),
         cancel: &stop,
         gauge: &gauge,
     };
@@ -117,14 +116,20 @@ impl Runner<'_> {
     fn run(&self, run: &mut Run, planned: &Mutex<Progress>) -> Result<()> {
         let (statuses, listed) =
             self.list().map_or_else(|error| (Vec::new(), Err(error)), |statuses| (statuses, Ok(())));
-        let chosen = match listed {
-            Ok(()) => {
-                choice::choose(self.loader.inlet, &statuses, self.request, self.publisher.mapping, run)?
-            }
-            Err(_) => Vec::new(),
+        let (inlet, catalog) = (self.loader.inlet, self.publisher.catalog);
+        let (chosen, whole) = match (&listed, catalog.pipeline.collection(&run.name)?.snapshot()) {
+            (Err(_), _) => (Vec::new(), None),
+            (_, Some(_)) => snapshot::choose(
+                inlet,
+                &statuses,
+                self.request,
+                self.store.read()?.state(run.collection)?.snapshot,
+                run,
+            )?,
+            (_, None) => (choice::choose(inlet, &statuses, self.request, self.publisher.mapping, run)?, None),
         };
         let (mut synced, loads) = (summary(&statuses), LOADS_PER_FILE * chosen.len() as u64);
-        run.loads = 0..loads;
+        run.loads = REHEARSED..REHEARSED + loads;
         if !self.request.dry_run {
             // A run that follows a failed one is kept, since it shows the recovery.
             let went_well = |last: Run| last.error.is_none() && last.finished.is_some();
@@ -147,7 +152,7 @@ impl Runner<'_> {
         *planned.lock().unwrap_or_else(PoisonError::into_inner) =
             Progress { run: run.number, total_bytes, awaiting: chosen.len() as u64, ..Progress::default() };
         let outcome = listed
-            .and_then(|()| self.load_all(&chosen, run, &mut synced))
+            .and_then(|()| self.load_all(&chosen, whole, run, &mut synced))
             .and_then(|()| self.tidy_up(&statuses, run));
         run.conclude(outcome);
         // Only archiving can fail in a run that had nothing to load, and that has to show.
@@ -180,8 +185,15 @@ impl Runner<'_> {
         Ok(statuses)
     }
 
-    fn load_all(&self, mut files: &[&FileStatus], run: &mut Run, synced: &mut Synced) -> Result<()> {
-        let mut loads = run.loads.clone();
+    /// A snapshot is published all at once, and a dry run is compared all at once.
+    fn load_all(
+        &self,
+        mut files: &[&FileStatus],
+        whole: Option<Whole>,
+        run: &mut Run,
+        synced: &mut Synced,
+    ) -> Result<()> {
+        let (mut loads, mut outcomes, mut written) = (run.loads.clone(), Vec::new(), Vec::new());
         while !files.is_empty() {
             let mut bytes = 0;
             let count = files.iter().take(WAVE.0).take_while(|status| {
@@ -189,23 +201,93 @@ impl Runner<'_> {
                 bytes <= WAVE.1
             });
             let wave = files.split_off(..count.count().max(1)).expect("the wave is among the files");
-            let (mut tallies, written) = self.loader.load(wave, &mut loads)?;
+            let (mut tallies, segments) = self.loader.load(wave, &mut loads)?;
             let outage = tallies
                 .pop_if(|last| last.as_ref().is_err_and(|miss| miss.error.kind == Kind::Unavailable))
                 .and_then(Result::err);
-            let (outcomes, mut after): (Vec<_>, _) =
-                (wave.iter().copied().zip(tallies).collect(), run.clone());
-            account(&mut after, synced, &outcomes);
-            if !self.request.dry_run {
-                self.store.write(|transaction| {
-                    self.publisher.publish(transaction, &after, synced, &outcomes, &written)
-                })?;
+            outcomes.extend(wave.iter().copied().zip(tallies));
+            written.extend(segments);
+            if whole.is_none() && !self.request.dry_run {
+                self.publish(
+                    self.publisher,
+                    run,
+                    synced,
+                    &std::mem::take(&mut outcomes),
+                    &std::mem::take(&mut written),
+                )?;
             }
-            *run = after;
-            self.loader.gauge.published.fetch_add(wave.len() as u64, Ordering::Relaxed);
             outage.map_or(Ok(()), |miss| Err(miss.error))?;
         }
+        match whole {
+            Some(whole) => self.publish_whole(whole, run, synced, outcomes, &written),
+            None if self.request.dry_run => self.publish(self.publisher, run, synced, &outcomes, &written),
+            None => Ok(()),
+        }
+    }
+
+    fn rehearsal<'b>(&'b self, written: &'b [Written]) -> Rehearsal<'b> {
+        Rehearsal {
+            store: self.store,
+            catalog: self.publisher.catalog,
+            destinations: self.publisher.destinations,
+            written,
+        }
+    }
+
+    fn publish(
+        &self,
+        publisher: Publisher<'_>,
+        run: &mut Run,
+        synced: &mut Synced,
+        outcomes: &[Outcome<'_>],
+        written: &[Written],
+    ) -> Result<()> {
+        let mut after = run.clone();
+        account(&mut after, synced, outcomes);
+        if !self.request.dry_run {
+            self.store.write(|transaction| {
+                publisher
+                    .publish(transaction, &mut after, synced, outcomes, written)
+                    .and_then(|()| publisher.release(transaction))
+            })?;
+        } else if let Some(examples) = self.request.examples {
+            let publish = |transaction: &Transaction, run: &mut Run| {
+                publisher.publish(transaction, run, synced, outcomes, &[])
+            };
+            after.changes = self.rehearsal(written).changes(&after, examples, self.loader.cancel, publish)?;
+        }
+        *run = after;
+        self.loader.gauge.published.fetch_add(outcomes.len() as u64, Ordering::Relaxed);
         Ok(())
+    }
+
+    fn publish_whole(
+        &self,
+        whole: Whole,
+        run: &mut Run,
+        synced: &mut Synced,
+        mut outcomes: Vec<Outcome<'_>>,
+        written: &[Written],
+    ) -> Result<()> {
+        if outcomes.iter().any(|(_, outcome)| outcome.is_err()) {
+            outcomes.retain(|(_, outcome)| outcome.is_err());
+            run.warnings.push("nothing was published, since a snapshot needs all of its files".into());
+            return self.publish(self.publisher, run, synced, &outcomes, &[]);
+        }
+        let rejected: u64 =
+            outcomes.iter().flat_map(|(_, outcome)| outcome).map(|tally| tally.counts.rejected).sum();
+        let withdraws = rejected == 0 || self.request.force;
+        let publisher = Publisher { whole: Some((whole, withdraws)), ..self.publisher };
+        if withdraws && !whole.is_vetted && !self.request.force {
+            let publish = |transaction: &Transaction, run: &mut Run| {
+                publisher.publish(transaction, run, synced, &outcomes, &[])
+            };
+            snapshot::guard(&self.rehearsal(written), run, self.loader.cancel, publish)?;
+        }
+        run.warnings.extend((!withdraws && !whole.is_vetted).then(|| {
+            format!("nothing was withdrawn, since the snapshot has {}; fix and reprocess it, or run it with --force", words::count(rejected, "reject"))
+        }));
+        self.publish(publisher, run, synced, &outcomes, written)
     }
 
     /// The records are safe by now, and the next run does what this one couldn't.

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::{
-    Inlet, Stage,
+    Each, Inlet, Reread, Rereader, Stage,
     flow::{Batch, Passage, Refusal},
     plan,
     stream::{Tap, Unpacked},
@@ -15,7 +15,7 @@ use crate::{
         messages::{Carriers, Messages},
         words,
     },
-    expr::{Input, Origin},
+    expr::{Input, Library, Origin},
     format::Decoder,
     model::Pipeline,
     parallel::Cancel,
@@ -121,10 +121,49 @@ impl Sample {
         })
     }
 
+    pub fn of_rejects(reader: &Rereader, reread: Reread<'_>, source: &str, fields: &[Field]) -> Self {
+        let (fields, rows): (Arc<[Field]>, _) = (fields.into(), reread.rejects.len());
+        let decoded = reread.decode(reader, &fields, &fields);
+        Self {
+            fields,
+            path: reread.delivery.path,
+            detected: Vec::new(),
+            printed: Vec::new(),
+            names: [reader.name.clone(), reader.first_name.clone()],
+            batch: Batch::of(decoded.columns, rows),
+            numbers: reread.numbers,
+            places: reread.rejects.iter().map(|reject| reject.place()).collect(),
+            carriers: reread.carriers,
+            refusals: vec![None; rows],
+            misread: Some((source.into(), decoded.faults)),
+        }
+    }
+
+    /// A row for each item, as the transform's expressions see it.
+    pub fn spread(&self, each: &Each) -> Self {
+        let (mut runners, cancel) = (HashMap::new(), Cancel::default());
+        let (batch, _) = Passage::new(self.origin(&self.numbers), &mut runners, &cancel).spread(
+            "",
+            each,
+            self.batch.clone(),
+            |_| true,
+        );
+        Self { fields: each.fields.as_slice().into(), batch, ..self.clone() }
+    }
+
     /// The rows after each of the named transforms in turn.
-    pub fn along(self, pipeline: &Pipeline, route: &[String], cancel: &Cancel) -> Result<Self> {
+    /// `fill` reads the entities that they look up.
+    pub fn along(
+        self,
+        pipeline: &Pipeline,
+        route: &[String],
+        cancel: &Cancel,
+        fill: impl Fn(&Library) -> Result<()>,
+    ) -> Result<Self> {
+        let library = plan::library(pipeline)?;
         route.iter().try_fold(self, |sample, name| {
-            Ok(sample.through(&plan::stage(pipeline, name, &sample.fields)?, cancel))
+            let stage = plan::stage(pipeline, name, &sample.fields, &library)?;
+            fill(&library).map(|()| sample.through(&stage, cancel))
         })
     }
 

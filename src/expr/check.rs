@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Expression, FieldPath, Lineage, Mistake,
+    Directory, Expression, FieldPath, Library, Lineage, Mistake, Shared,
     functions::{self, Accepts, Body, Function, Returns},
     operators::Operator,
     syntax::{Name, Shape, Tree},
@@ -33,12 +33,20 @@ pub enum Step {
     Try(Box<[Plan; 2]>),
     /// A list or an object, from its parts.
     Assemble(Vec<Plan>),
+    /// A record by its id, or just one of its fields.
+    Lookup(Arc<Directory>, Box<Plan>, Option<usize>),
+    Shared(Arc<dyn Shared>, String, Vec<Plan>),
 }
 
 type Checked = Result<Plan, Mistake>;
 
-pub fn compile(tree: &Tree, fields: &[Field], wanted: Option<&Type>) -> Result<Expression, Mistake> {
-    let checker = Checker { fields };
+pub fn compile(
+    tree: &Tree,
+    fields: &[Field],
+    wanted: Option<&Type>,
+    library: &Library,
+) -> Result<Expression, Mistake> {
+    let checker = Checker { fields, library };
     let mut plan = checker.check(tree)?;
     if let Some(wanted) = wanted {
         plan = assign(plan, tree, wanted)?;
@@ -73,7 +81,7 @@ impl Plan {
 
     pub fn trace(&self, lineage: &mut Lineage) {
         match &self.step {
-            Step::Choose(_) | Step::Coalesce(_) | Step::Try(_) => return,
+            Step::Choose(_) | Step::Coalesce(_) | Step::Try(_) | Step::Shared(..) => return,
             Step::Field(path) => lineage.needs.push(path[0]),
             Step::Call(function, _) => lineage.row_id |= function.name == functions::ROW_ID,
             _ => {}
@@ -84,8 +92,13 @@ impl Plan {
     fn inner(&self) -> &[Plan] {
         match &self.step {
             Step::Constant(_) | Step::Field(_) => &[],
-            Step::Member(plan, _) | Step::Convert(plan) => std::slice::from_ref(plan),
-            Step::Call(_, plans) | Step::Coalesce(plans) | Step::Assemble(plans) => plans,
+            Step::Member(plan, _) | Step::Convert(plan) | Step::Lookup(_, plan, _) => {
+                std::slice::from_ref(plan)
+            }
+            Step::Call(_, plans)
+            | Step::Shared(.., plans)
+            | Step::Coalesce(plans)
+            | Step::Assemble(plans) => plans,
             Step::Operate(_, plans) | Step::Try(plans) => &**plans,
             Step::Choose(plans) => &**plans,
         }
@@ -170,6 +183,7 @@ fn boxed<const N: usize>(plans: Vec<Plan>) -> Box<[Plan; N]> {
 
 struct Checker<'a> {
     fields: &'a [Field],
+    library: &'a Library,
 }
 
 impl Checker<'_> {
@@ -260,14 +274,34 @@ impl Checker<'_> {
         })
     }
 
+    fn shared_call(&self, name: &Name, trees: &[&Tree], whole: &Tree) -> Checked {
+        let signatures = || self.library.shared.iter().flat_map(|shared| shared.signatures());
+        let named: Vec<_> =
+            signatures().filter(|(each, _)| *each == name.text).map(|(_, arity)| *arity).collect();
+        match (&self.library.shared, named.first()) {
+            (Some(shared), _) if named.contains(&trees.len()) => {
+                shared.want_entities();
+                Ok(Plan {
+                    ty: Type::Json,
+                    step: Step::Shared(shared.clone(), name.text.clone(), self.all(trees)?),
+                })
+            }
+            (_, Some(arity)) => Err(Mistake::new(
+                whole.span.clone(),
+                format!("`{}` takes {}", name.text, words::count(*arity, "argument")),
+            )),
+            _ => {
+                let own: Vec<&str> = functions::all().map(|function| function.name).collect();
+                let known = own.into_iter().chain(signatures().map(|(name, _)| name.as_str()));
+                Err(Mistake::new(name.span.clone(), words::no_such("function", &name.text, known)))
+            }
+        }
+    }
+
     fn call(&self, name: &Name, trees: &[&Tree], whole: &Tree) -> Checked {
-        let unknown = || {
-            Mistake::new(
-                name.span.clone(),
-                words::no_such("function", &name.text, functions::all().map(|f| f.name)),
-            )
+        let Some(function) = functions::named(&name.text) else {
+            return self.shared_call(name, trees, whole);
         };
-        let function = functions::named(&name.text).ok_or_else(unknown)?;
         if !function.arity().contains(&trees.len()) {
             return Err(Mistake::new(whole.span.clone(), format!("write it as {}", function.signature())));
         }
@@ -313,6 +347,18 @@ impl Checker<'_> {
         let step = match function.body {
             Body::Coalesce => Step::Coalesce(args),
             Body::Try => Step::Try(boxed(args)),
+            Body::Lookup => {
+                let named = if let Shape::Text(name) = &trees[0].shape {
+                    self.library.entity(name)
+                } else {
+                    Err("write the entity's name in quotes".into())
+                };
+                let directory = named.map_err(|why| Mistake::new(trees[0].span.clone(), why))?;
+                return Ok(Plan {
+                    ty: directory.ty.clone(),
+                    step: Step::Lookup(directory, Box::new(args.swap_remove(1)), None),
+                });
+            }
             _ => Step::Call(function, args),
         };
         Ok(Plan { ty, step })
@@ -327,6 +373,7 @@ fn member(object: Plan, name: &Name) -> Checked {
             let ty = fields[at].ty.clone();
             let step = match object.step {
                 Step::Field(path) => Step::Field([path, vec![at]].concat()),
+                Step::Lookup(directory, key, None) => Step::Lookup(directory, key, Some(at)),
                 _ => Step::Member(Box::new(object), at),
             };
             Ok(Plan { ty, step })

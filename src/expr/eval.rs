@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::{
-    Input,
+    Directory, Input, Misses,
     check::{Plan, Step},
     functions::{Body, Call, Function},
 };
@@ -32,6 +32,7 @@ pub struct Outcome {
     pub column: Arc<Column>,
     /// In row order, with at most one for a row.
     pub faults: Vec<Fault>,
+    pub misses: Misses,
 }
 
 /// An outcome in which one row may stand for all.
@@ -43,7 +44,21 @@ pub(super) struct Operand {
 
 impl Operand {
     fn rows(column: Column, faults: Vec<Fault>) -> Self {
-        Self { outcome: Outcome { column: Arc::new(column), faults }, mask: usize::MAX }
+        Self {
+            outcome: Outcome { column: Arc::new(column), faults, misses: Misses::new() },
+            mask: usize::MAX,
+        }
+    }
+
+    fn missing(mut self, misses: impl IntoIterator<Item = (usize, Arc<str>)>) -> Self {
+        self.outcome.misses.extend(misses);
+        self
+    }
+
+    /// Takes on the faults and the misses of what it was made from.
+    fn made_from(mut self, operands: &[Operand]) -> Self {
+        self.outcome.faults = first_faults(&operands.iter().chain([&self]).collect::<Vec<_>>());
+        self.missing(operands.iter().flat_map(|operand| operand.outcome.misses.iter().cloned()))
     }
 
     #[inline(always)]
@@ -65,6 +80,7 @@ impl Operand {
             0 => Outcome {
                 column: Arc::new(Column::repeat(self.outcome.column.ty(), self.get(0), rows)),
                 faults: Vec::new(),
+                misses: Misses::new(),
             },
             _ => self.outcome,
         }
@@ -74,7 +90,7 @@ impl Operand {
 pub(super) fn evaluate(plan: &Plan, input: Input<'_>) -> Operand {
     let all = |plans: &[Plan]| plans.iter().map(|plan| evaluate(plan, input)).collect::<Vec<_>>();
     let shared = |column: &Arc<Column>, mask| Operand {
-        outcome: Outcome { column: column.clone(), faults: Vec::new() },
+        outcome: Outcome { column: column.clone(), faults: Vec::new(), misses: Misses::new() },
         mask,
     };
     let (ty, rows) = (&plan.ty, input.rows);
@@ -83,17 +99,27 @@ pub(super) fn evaluate(plan: &Plan, input: Input<'_>) -> Operand {
         Step::Field(path) if path.len() == 1 => shared(&input.columns[path[0]], usize::MAX),
         Step::Field(path) => Operand::rows(input.column(path).clone(), Vec::new()),
         Step::Member(object, at) => {
-            let Outcome { column, faults } = evaluate(object, input).spread(rows);
-            Operand::rows(column.members()[*at].clone(), faults)
+            let Outcome { column, faults, misses } = evaluate(object, input).spread(rows);
+            Operand::rows(column.members()[*at].clone(), faults).missing(misses)
+        }
+        Step::Lookup(directory, key, member) => look_up(directory, evaluate(key, input), *member, ty, rows),
+        Step::Shared(shared, name, args) => {
+            let args: Vec<_> = args
+                .iter()
+                .map(|arg| Operand { outcome: evaluate(arg, input).spread(rows), mask: usize::MAX })
+                .collect();
+            let columns: Vec<_> = args.iter().map(|arg| arg.outcome.column.clone()).collect();
+            let mut outcome = shared.clone().call(name, &columns, rows, input.origin);
+            // As in a script, there is no telling whether a null was joined into the result.
+            mark_partial(Arc::make_mut(&mut outcome.column), |row| {
+                args.iter().any(|arg| arg.state(row) != State::Full)
+            });
+            Operand { outcome, mask: usize::MAX }.made_from(&args)
         }
         Step::Convert(inner) => {
             let (inner, mut faults) = (evaluate(inner, input), Vec::new());
             let column = convert::column(&inner.outcome.column, ty, &mut faults);
-            let own = Operand { mask: inner.mask, ..Operand::rows(column, faults) };
-            Operand {
-                outcome: Outcome { faults: first_faults(&[&inner, &own]), ..own.outcome },
-                mask: own.mask,
-            }
+            Operand { mask: inner.mask, ..Operand::rows(column, faults) }.made_from(&[inner])
         }
         Step::Call(function, args) => call(function, &all(args), ty, input),
         Step::Operate(operator, sides) => {
@@ -105,23 +131,30 @@ pub(super) fn evaluate(plan: &Plan, input: Input<'_>) -> Operand {
         }
         Step::Choose(parts) => {
             let parts = all(&**parts);
-            choose(&parts, ty, rows, |row| match parts[0].get(row) {
+            let choice = |row| match parts[0].get(row) {
                 _ if parts[0].fault(row).is_some() => 0,
                 Value::Boolean(true) => 1,
                 _ => 2,
-            })
+            };
+            choose(&parts, ty, rows, choice, |option, chosen| option == 0 || option == chosen)
         }
         Step::Coalesce(options) => {
             let options = all(options);
             let settles =
                 |option: &Operand, row| option.state(row).has_value() || option.fault(row).is_some();
-            choose(&options, ty, rows, |row| {
-                options.iter().position(|option| settles(option, row)).unwrap_or(options.len() - 1)
-            })
+            let choice =
+                |row| options.iter().position(|option| settles(option, row)).unwrap_or(options.len() - 1);
+            choose(&options, ty, rows, choice, |option, chosen| option <= chosen)
         }
         Step::Try(options) => {
             let options = all(&**options);
-            choose(&options, ty, rows, |row| usize::from(options[0].fault(row).is_some()))
+            choose(
+                &options,
+                ty,
+                rows,
+                |row| usize::from(options[0].fault(row).is_some()),
+                |option, chosen| option <= chosen,
+            )
         }
         Step::Assemble(parts) => {
             let parts = all(parts);
@@ -165,9 +198,26 @@ fn each_row(
     for operand in operands.iter().filter(|operand| operand.outcome.column.any(State::Partial)) {
         mark_partial(&mut column, |row| operand.state(row) == State::Partial);
     }
-    let mut own = Operand::rows(column, faults);
-    own.outcome.faults = first_faults(&operands.iter().chain([&own]).collect::<Vec<_>>());
-    own
+    Operand::rows(column, faults).made_from(operands)
+}
+
+fn look_up(directory: &Directory, key: Operand, member: Option<usize>, ty: &Type, rows: usize) -> Operand {
+    let found: Vec<_> = (0..rows).map(|row| directory.find(key.get(row))).collect();
+    let records = directory.records().map(|records| member.map_or(records, |at| &records.members()[at]));
+    let mut column = Column::gather(
+        ty,
+        &[records],
+        &found.iter().map(|at| at.map_or(Pick::NONE, |at| Pick::new(0, at))).collect::<Vec<_>>(),
+    );
+    for row in 0..rows {
+        if !column.state(row).is_provided() {
+            column.set_state(row, State::Null);
+        }
+    }
+    let missed = (0..rows).filter(|&row| found[row].is_none() && key.state(row).has_value());
+    Operand::rows(column, Vec::new())
+        .missing(missed.map(|row| (row, directory.miss.clone())))
+        .made_from(&[key])
 }
 
 fn mark_partial(column: &mut Column, partial: impl Fn(usize) -> bool) {
@@ -178,7 +228,14 @@ fn mark_partial(column: &mut Column, partial: impl Fn(usize) -> bool) {
     }
 }
 
-fn choose(options: &[Operand], ty: &Type, rows: usize, choice: impl Fn(usize) -> usize) -> Operand {
+/// `was_tried` says whether a row needed an option, given the one that it chose.
+fn choose(
+    options: &[Operand],
+    ty: &Type,
+    rows: usize,
+    choice: impl Fn(usize) -> usize,
+    was_tried: fn(usize, usize) -> bool,
+) -> Operand {
     let mut faults = Vec::new();
     let pick = |row| {
         let chosen = choice(row);
@@ -197,7 +254,12 @@ fn choose(options: &[Operand], ty: &Type, rows: usize, choice: impl Fn(usize) ->
         .collect();
     let mut column = Column::gather(ty, &sources, &picks);
     faults.iter().for_each(|fault| column.set_state(fault.row, State::Null));
+    let misses = options
+        .iter()
+        .enumerate()
+        .flat_map(|(at, option)| option.outcome.misses.iter().map(move |miss| (at, miss)));
     Operand::rows(column, faults)
+        .missing(misses.filter(|(at, (row, _))| was_tried(*at, choice(*row))).map(|(_, miss)| miss.clone()))
 }
 
 fn call(function: &Function, args: &[Operand], ty: &Type, input: Input<'_>) -> Operand {

@@ -3,12 +3,14 @@
 mod check;
 mod eval;
 pub mod functions;
+mod library;
 mod operators;
 pub mod syntax;
 
 use std::{ops::Range, sync::Arc};
 
 pub use eval::{Origin, Outcome};
+pub use library::{Directory, Library, Misses, Shared};
 pub use operators::Operator;
 
 use crate::data::{Column, Field, State, Type, Value};
@@ -62,7 +64,16 @@ pub struct Expression {
 impl Expression {
     /// Checks `text` against `fields`, and converts its result to `wanted` if that is given.
     pub fn compile(text: &str, fields: &[Field], wanted: Option<&Type>) -> Result<Self, Mistake> {
-        check::compile(&syntax::parse(text)?, fields, wanted)
+        Self::compile_with(text, fields, wanted, &Library::default())
+    }
+
+    pub fn compile_with(
+        text: &str,
+        fields: &[Field],
+        wanted: Option<&Type>,
+        library: &Library,
+    ) -> Result<Self, Mistake> {
+        check::compile(&syntax::parse(text)?, fields, wanted, library)
     }
 
     pub fn ty(&self) -> &Type {
@@ -108,9 +119,9 @@ impl Expression {
     }
 
     /// The rows for which a condition is true. Absent counts as null here.
-    pub fn test(&self, input: Input<'_>) -> (Vec<bool>, Vec<crate::data::Fault>) {
-        let Outcome { column, faults } = eval::evaluate(&self.plan, input).spread(input.rows);
-        ((0..input.rows).map(|row| matches!(column.get(row), Value::Boolean(true))).collect(), faults)
+    pub fn test(&self, input: Input<'_>) -> (Vec<bool>, Vec<crate::data::Fault>, Misses) {
+        let Outcome { column, faults, misses } = eval::evaluate(&self.plan, input).spread(input.rows);
+        ((0..input.rows).map(|row| matches!(column.get(row), Value::Boolean(true))).collect(), faults, misses)
     }
 }
 

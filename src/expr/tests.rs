@@ -43,7 +43,14 @@ fn on(row: &str, text: &str) -> String {
         delivery: 0,
         rows: &[7],
     });
-    let outcome = match Expression::compile(text, &fields(), None) {
+    let country = Type::Object([Field::new("id", Type::String), Field::new("name", Type::String)].into());
+    let (directory, mut records) = (Directory::new("Country", country.clone()), Column::new(&country));
+    json::Reader::new(&country)
+        .read(r#"{"id": "NO", "name": "Norway"}"#, &mut records, &mut BTreeSet::new())
+        .unwrap();
+    directory.fill(records);
+    let library = Library { entities: [("Country".into(), directory)].into(), shared: None };
+    let outcome = match Expression::compile_with(text, &fields(), None, &library) {
         Ok(expression) => expression.evaluate(Input { columns: &columns, rows: 1, origin }),
         Err(mistake) => return format!("{}: {}", &text[mistake.span], mistake.message),
     };

@@ -94,6 +94,14 @@ impl Evidence {
         }
     }
 
+    pub fn with_order(self, order: Option<Order>) -> Self {
+        Self {
+            flags: self.flags
+                | order.map_or(0, |order| if order == Order::DayFirst { DAY_ONLY } else { MONTH_ONLY }),
+            ..self
+        }
+    }
+
     pub fn merge(&mut self, other: Self) {
         self.flags |= other.flags;
         for (own, other) in self.digits.iter_mut().zip(other.digits) {

@@ -14,6 +14,7 @@ mod json;
 pub mod messages;
 mod options;
 mod parquet;
+mod shape;
 mod source;
 mod stated;
 mod text;
@@ -25,6 +26,7 @@ use std::{borrow::Cow, collections::BTreeSet, ops::Range, sync::Arc};
 use arrow_array::RecordBatch;
 use encoding_rs::Encoding;
 pub use options::{Options, SETTINGS, glob};
+pub use shape::Shape;
 pub use source::{Content, unreadable};
 
 use self::{container::Unpacked, folders::Folders, options::Format, text::Text};
@@ -315,8 +317,18 @@ impl Decoder {
         declared: &[Field],
         wanted: Arc<[Field]>,
     ) -> Self {
+        Self::of(layout.clone(), options, folders, declared, wanted)
+    }
+
+    fn of(
+        layout: Arc<Layout>,
+        options: &Options,
+        folders: &Folders,
+        declared: &[Field],
+        wanted: Arc<[Field]>,
+    ) -> Self {
         let keyed = || JsonReader::of_fields(declared, &wanted, &options.spelling, "");
-        let binding = match &**layout {
+        let binding = match &*layout {
             Layout::Delimited(layout) => {
                 Binding::Delimited(csv::Binding::new(layout, declared, &wanted, options))
             }
@@ -334,13 +346,7 @@ impl Decoder {
         let in_folders: Vec<_> =
             declared.iter().filter(|field| folders.value(field).is_some()).map(|field| &field.name).collect();
         let missing = missing.iter().filter(|name| !in_folders.contains(name)).cloned().collect();
-        Self {
-            layout: layout.clone(),
-            wanted,
-            binding,
-            folders: (folders.clone(), options.spelling.clone()),
-            missing,
-        }
+        Self { layout, wanted, binding, folders: (folders.clone(), options.spelling.clone()), missing }
     }
 
     /// The declared fields that the file has no column for. JSON and XML have no header to tell by.

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{ID, META_CREATED, META_UPDATED, NAME, Settings, fields};
-use crate::data::{Error, Field, Result, Type, words};
+use crate::data::{Error, Field, Result, Survivorship, Type, words};
 
 /// Every definition of a workspace, or of one pipeline file.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -16,6 +16,8 @@ pub struct Pipeline {
     /// Sources, canonicals and entities, which share one namespace.
     pub schemas: IndexMap<String, Schema>,
     pub transforms: IndexMap<String, Transform>,
+    /// The rhai functions that every transform can call. A file that has none leaves them as they are.
+    pub shared: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -47,7 +49,7 @@ pub enum Role {
     Entity,
 }
 
-/// A source, a canonical or an entity. What follows `description` applies to entities only.
+/// A source, a canonical or an entity. What lies between `description` and `fields` is for entities only.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Schema {
@@ -62,8 +64,29 @@ pub struct Schema {
     pub preserve_metadata_timestamps: bool,
     pub commit_size: Option<std::num::NonZeroU32>,
     pub merge_include: Option<Vec<String>>,
+    /// For the fields that have none of their own.
+    pub survivorship: Option<Survivorship>,
     #[serde(with = "fields")]
     pub fields: Vec<Field>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub checks: IndexMap<String, Check>,
+}
+
+/// A condition on each row that reaches a canonical or an entity.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Check {
+    pub when: String,
+    #[serde(default)]
+    pub otherwise: Otherwise,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Otherwise {
+    #[default]
+    Reject,
+    Count,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,6 +106,10 @@ pub struct Transform {
     pub description: Option<String>,
     pub from: String,
     pub to: String,
+    /// A list, for each of whose items there is a row.
+    pub each: Option<String>,
+    /// What the items belong to. A newer row for it withdraws the items that it no longer has.
+    pub parent: Option<String>,
     pub filter: Option<String>,
     /// A row for which this holds withdraws all that its collection gave for its id.
     pub delete_when: Option<String>,
@@ -160,6 +187,10 @@ impl Schema {
         std::iter::once(Field { required: true, ..id }).chain(others).chain(name).collect()
     }
 
+    pub fn survivorship_mut(&mut self) -> impl Iterator<Item = &mut Survivorship> {
+        self.fields.iter_mut().flat_map(|field| &mut field.survivorship).chain(&mut self.survivorship)
+    }
+
     /// What a transform into this schema can set: its fields, then an entity's two timestamps.
     pub fn targets(&self) -> Vec<Field> {
         let mut targets = self.all_fields();
@@ -167,6 +198,13 @@ impl Schema {
             targets.extend([META_CREATED, META_UPDATED].map(|name| Field::new(name, Type::DateTime)));
         }
         targets
+    }
+}
+
+impl Transform {
+    pub fn expressions_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let conditions = [&mut self.each, &mut self.parent, &mut self.filter, &mut self.delete_when];
+        self.map.values_mut().chain(conditions.into_iter().flatten())
     }
 }
 

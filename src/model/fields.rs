@@ -9,7 +9,7 @@ use serde::{
 };
 
 use super::definitions::is_default;
-use crate::data::{Field, Type};
+use crate::data::{Field, Survivorship, Type};
 
 pub fn serialize<S: Serializer>(fields: &[Field], serializer: S) -> Result<S::Ok, S::Error> {
     entries(fields).serialize(serializer)
@@ -40,6 +40,7 @@ struct Table {
     #[serde(skip_serializing_if = "is_default")]
     required: bool,
     format: Option<String>,
+    survivorship: Option<Survivorship>,
     #[serde(with = "was", skip_serializing_if = "Vec::is_empty")]
     was: Vec<String>,
     list: Option<Box<Entry>>,
@@ -48,8 +49,8 @@ struct Table {
 
 impl Serialize for Entry {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Field { name, ty, alias, description, required, format, was } = self.0.clone();
-        let mut table = Table { alias, description, required, format, was, ..Table::default() };
+        let Field { name, ty, alias, description, required, format, survivorship, was } = self.0.clone();
+        let mut table = Table { alias, description, required, format, survivorship, was, ..Table::default() };
         match &ty {
             Type::Object(fields) => table.fields = Some(entries(fields)),
             Type::List(item) if matches!(item.innermost(), Type::Object(_)) => {
@@ -82,7 +83,7 @@ impl<'de> de::Visitor<'de> for EntryVisitor {
     }
 
     fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Entry, A::Error> {
-        let Table { ty, alias, description, required, format, was, list, fields } =
+        let Table { ty, alias, description, required, format, survivorship, was, list, fields } =
             Table::deserialize(MapAccessDeserializer::new(map))?;
         let ty = match (ty, list, fields) {
             (Some(name), None, None) => name.parse().map_err(A::Error::custom)?,
@@ -90,7 +91,7 @@ impl<'de> de::Visitor<'de> for EntryVisitor {
             (None, None, Some(fields)) => Type::Object(named(fields).into()),
             _ => return Err(A::Error::custom("a field has exactly one of `type`, `list` and `fields`")),
         };
-        Ok(Entry(Field { name: String::new(), ty, alias, description, required, format, was }))
+        Ok(Entry(Field { name: String::new(), ty, alias, description, required, format, survivorship, was }))
     }
 }
 

@@ -17,6 +17,13 @@ struct File {
     canonical: IndexMap<String, Schema>,
     entity: IndexMap<String, Schema>,
     transform: IndexMap<String, Transform>,
+    shared: Option<Shared>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Shared {
+    script: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,7 +69,13 @@ pub fn parse(text: &str) -> Result<Pipeline, Invalid> {
             }
         }
     }
-    Ok(Pipeline { systems: file.system, collections: file.collection, schemas, transforms: file.transform })
+    Ok(Pipeline {
+        systems: file.system,
+        collections: file.collection,
+        schemas,
+        transforms: file.transform,
+        shared: file.shared.map(|shared| shared.script),
+    })
 }
 
 /// serde lists every key or value that it would take. The nearest one is more use.
@@ -87,7 +100,13 @@ pub fn print(pipeline: &Pipeline) -> String {
         Definition::Schema(schema) => (definition.kind() as u8, Some(schema.role)),
         _ => (definition.kind() as u8, None),
     });
-    all.iter().map(|(definition, name)| print_one(name, definition)).collect::<Vec<_>>().join("\n")
+    let shared =
+        pipeline.shared.as_deref().map(|script| section("shared", [(&"script".into(), &script.into())]));
+    all.iter()
+        .map(|(definition, name)| print_one(name, definition))
+        .chain(shared)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 pub fn print_one(name: &str, definition: &Definition) -> String {
@@ -99,7 +118,8 @@ pub fn print_one(name: &str, definition: &Definition) -> String {
     };
     let table = table.expect("a definition holds only what TOML can");
     let path = format!("{}.{}", definition.noun(), key(name));
-    let (sections, values): (Vec<_>, Vec<_>) = table.iter().partition(|(_, value)| value.is_table());
+    let (sections, values): (Vec<_>, Vec<_>) =
+        table.iter().partition(|(name, value)| value.is_table() && *name != "survivorship");
     let own = (!values.is_empty()).then(|| section(&path, values));
     let inner = sections
         .into_iter()

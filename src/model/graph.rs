@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Collection, Node, NodeKind, Pipeline, Settings, Transform};
-use crate::data::limits;
+use crate::data::{Survivorship, limits};
 
 impl Pipeline {
     /// The settings of each system and collection, with the kind of system that they are for.
@@ -91,6 +91,26 @@ impl Pipeline {
         Ok((routes, longest))
     }
 
+    fn preferences_mut(&mut self) -> impl Iterator<Item = &mut Vec<String>> {
+        let rules = self.schemas.values_mut().flat_map(|schema| schema.survivorship_mut());
+        rules.filter_map(|rule| if let Survivorship::Prefer(names) = rule { Some(names) } else { None })
+    }
+
+    /// Every expression and script.
+    fn code_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let checks = self
+            .schemas
+            .values_mut()
+            .flat_map(|schema| schema.checks.values_mut())
+            .map(|check| &mut check.when);
+        let transforms = self.transforms.values_mut().flat_map(
+            |Transform { each, parent, filter, delete_when, script, map, .. }| {
+                [each, parent, filter, delete_when, script].into_iter().flatten().chain(map.values_mut())
+            },
+        );
+        transforms.chain(checks).chain(&mut self.shared)
+    }
+
     /// What cannot stand without `node`, and so goes with it.
     pub fn dependents(&self, node: &Node) -> Vec<Node> {
         match node.kind {
@@ -109,7 +129,16 @@ impl Pipeline {
         self.dependents(node).iter().for_each(|dependent| self.remove(dependent));
         match node.kind {
             NodeKind::System => drop(self.systems.shift_remove(&node.name)),
-            NodeKind::Collection => drop(self.collections.shift_remove(&node.name)),
+            NodeKind::Collection => {
+                self.collections.shift_remove(&node.name);
+                let feeds: Vec<String> = self
+                    .collections
+                    .keys()
+                    .flat_map(|name| [name.as_str(), self.feed_of(name)])
+                    .map(String::from)
+                    .collect();
+                self.preferences_mut().for_each(|preferred| preferred.retain(|name| feeds.contains(name)));
+            }
             NodeKind::Transform => drop(self.transforms.shift_remove(&node.name)),
             NodeKind::Schema => {
                 self.schemas.shift_remove(&node.name);
@@ -138,10 +167,22 @@ impl Pipeline {
                 rekey(&mut self.systems, from, to);
                 self.collections.values_mut().for_each(|collection| follow(&mut collection.system));
             }
-            NodeKind::Collection => rekey(&mut self.collections, from, to),
+            NodeKind::Collection => {
+                rekey(&mut self.collections, from, to);
+                self.preferences_mut().flatten().for_each(follow);
+                self.collections
+                    .values_mut()
+                    .filter_map(|each| each.settings.0.get_mut(super::feeds::FEED.key))
+                    .for_each(follow);
+            }
             NodeKind::Transform => rekey(&mut self.transforms, from, to),
             NodeKind::Schema => {
                 rekey(&mut self.schemas, from, to);
+                let looked_up =
+                    regex::Regex::new(&format!(r#"(\blookup\(\s*['"]){}(['"])"#, regex::escape(from)))
+                        .expect("the name is escaped");
+                self.code_mut()
+                    .for_each(|code| *code = looked_up.replace_all(code, format!("${{1}}{to}${{2}}")).into());
                 self.collections
                     .values_mut()
                     .filter_map(|collection| collection.source.as_mut())

@@ -1,6 +1,7 @@
 //! Definitions, their graph and the pipeline file. Structure only: nothing here does I/O.
 
 mod definitions;
+pub mod feeds;
 mod fields;
 pub mod file;
 mod graph;
@@ -9,7 +10,8 @@ pub mod schedule;
 mod settings;
 
 pub use definitions::{
-    Collection, Definition, Node, NodeKind, Persistence, Pipeline, Role, Schema, System, Transform,
+    Check, Collection, Definition, Node, NodeKind, Otherwise, Persistence, Pipeline, Role, Schema, System,
+    Transform,
 };
 pub use settings::{Setting, Settings};
 

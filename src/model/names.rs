@@ -109,6 +109,8 @@ fn check_level(role: Role, fields: &[Field], path: &mut Vec<usize>) -> Result<()
             Some(format!("two fields are called `{name}`"))
         } else if role != Role::Canonical && !labels.insert(field.label()) {
             Some(format!("two fields go by `{}`; change an alias", field.label()))
+        } else if field.survivorship.is_some() && (!of_record || name == ID) {
+            Some(format!("field `{name}`: only an entity's own fields, after its id, have a `survivorship`"))
         } else if of_record && name == ID && field.ty != Type::String {
             Some("an entity's `id` is always a string".into())
         } else if of_record && name.split('.').next() == Some(META) {

@@ -8,7 +8,7 @@ use std::{
 
 use super::{Reading, Table};
 use crate::{
-    data::{Column, Error, Result, Value, json},
+    data::{Column, Error, Field, Result, Value, json},
     parallel::Cancel,
 };
 
@@ -49,13 +49,18 @@ pub fn write(
             Exported { records: exported.records + records as u64, guarded: exported.guarded + guarded };
         out.write_all(text.as_bytes()).map_err(|cause| Error::io("cannot write the records", &cause))
     };
-    if format == Format::Csv {
-        let mut header = Csv { out: String::new(), verbatim, guarded: 0 };
-        header.row(reading.fields().iter().map(|field| (Value::Text(field.label()), true)));
-        put((header.out, 0, header.guarded))?;
-    }
+    put(header(reading.fields(), format, verbatim))?;
     reading.run(cancel, |table| render(table, format, verbatim), &mut put)?;
     Ok(exported)
+}
+
+/// Its text, no records, and how many cells got a `'`.
+pub fn header(fields: &[Field], format: Format, verbatim: bool) -> (String, usize, u64) {
+    let mut header = Csv { out: String::new(), verbatim, guarded: 0 };
+    if format == Format::Csv {
+        header.row(fields.iter().map(|field| (Value::Text(field.label()), true)));
+    }
+    (header.out, 0, header.guarded)
 }
 
 /// Has `write` fill a file that takes the place of `path` only once it is whole.
@@ -78,7 +83,7 @@ pub fn replace_file<T>(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result
     draft.persist(path).map(|_| outcome).map_err(|refused| failed(refused.error))
 }
 
-fn render(table: &Table, format: Format, verbatim: bool) -> (String, usize, u64) {
+pub fn render(table: &Table, format: Format, verbatim: bool) -> (String, usize, u64) {
     let mut out = String::with_capacity(table.columns.iter().map(|column| column.bytes()).sum());
     if format == Format::JsonLines {
         let key = |label: &str| {

@@ -1,14 +1,21 @@
 //! Reading records: the one path behind `braid query`, exports and the studio's grid.
 
+pub mod conflicts;
+mod diff;
 pub mod export;
+mod lens;
 mod ranges;
 mod records;
+pub mod retype;
 mod sort;
 mod table;
+mod trace;
 mod view;
+pub mod why;
 
 use std::sync::Arc;
 
+pub use diff::Difference;
 pub use table::Table;
 pub use view::View;
 
@@ -199,11 +206,17 @@ impl Reading {
         Ok(all)
     }
 
+    /// Why there is nothing to say about an id, with the nearest that there is.
+    pub fn no_such_id(&self, entity: &str, id: &str) -> Error {
+        why::no_such_id(&self.entity, entity, id).unwrap_or_else(|error| error)
+    }
+
     fn matching<'a>(&'a self, merged: &'a Merged<'a>) -> Result<Folded<'a>> {
         let mut folded = Folded::new(&self.entity, merged)?;
         if let Some(filter) = &self.filter {
             let columns = folded.columns(filter.reads())?;
-            let (keep, faults) = filter.test(Input { columns: &columns, rows: folded.len(), origin: None });
+            let (keep, faults, _) =
+                filter.test(Input { columns: &columns, rows: folded.len(), origin: None });
             if let Some(fault) = faults.first() {
                 let id = folded.columns(&[vec![0]])?[0].get(fault.row).to_string();
                 return Err(Error::input(format!("the filter fails on the record `{id}`"))

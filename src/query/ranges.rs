@@ -39,7 +39,7 @@ pub fn just_after(id: &str) -> String {
 
 fn compared(operator: &str, id: String) -> Option<KeyRange> {
     let (start, end) = match operator {
-        "==" => (id.clone(), Some(just_after(&id))),
+        "==" => return Some(KeyRange::only(&id)),
         ">=" => (id, None),
         ">" => (just_after(&id), None),
         "<" => (String::new(), Some(id)),

@@ -1,16 +1,17 @@
 //! Folds merged contributions into records, one field at a time and only when it is asked for.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap},
     ops::Range,
     sync::Arc,
 };
 
+use super::lens::Lens;
 use crate::{
-    data::{Column, Error, Field, Pick, Result, State, Type, Value},
+    data::{Column, Error, Field, Pick, Result, Type, Value},
     expr::FieldPath,
-    fold::{self, Rule},
-    model::{META, NAME, Persistence, Schema},
+    fold::{self, Cell, Rule},
+    model::{META, NAME, Schema},
     store::{
         Catalog, Located, Merged, Scan, Snapshot,
         segment::{CREATED, UPDATED},
@@ -26,11 +27,13 @@ pub fn readable_fields(schema: &Schema) -> Vec<Field> {
     fields
 }
 
-/// An entity at one moment. The scan's columns are its fields after the id, then the two timestamps.
+/// An entity at one moment. The scan's columns are its fields after the id, then the two timestamps, then any others.
 pub struct Entity {
     pub fields: Vec<Field>,
     pub scan: Scan,
-    rules: Vec<Rule>,
+    pub lens: Lens,
+    /// What the fields after the id are stored under.
+    pub numbers: Vec<u64>,
     /// Whether it has a `name` that nobody declared and nothing has given a value.
     unused_name: bool,
     preserves_timestamps: bool,
@@ -39,6 +42,17 @@ pub struct Entity {
 
 impl Entity {
     pub fn open(snapshot: &Snapshot, catalog: &Catalog, name: &str) -> Result<Self> {
+        Self::without(snapshot, catalog, name, snapshot.withdrawn(catalog.entity_numbers(name)?.number)?, &[])
+    }
+
+    /// As it is with other loads withdrawn, and with some more columns to read.
+    pub fn without(
+        snapshot: &Snapshot,
+        catalog: &Catalog,
+        name: &str,
+        withdrawn: BTreeSet<u64>,
+        extra: &[(u64, Type)],
+    ) -> Result<Self> {
         let (schema, numbers) = (catalog.pipeline.entity(name)?, catalog.entity_numbers(name)?);
         let fields = readable_fields(schema);
         let stored = &fields[1..fields.len() - 1];
@@ -46,33 +60,41 @@ impl Entity {
             .iter()
             .map(|field| Ok((numbers.field(&field.name)?, field.ty.clone())))
             .collect::<Result<Vec<_>>>()?;
-        wanted.extend([CREATED, UPDATED].map(|number| (number, Type::DateTime)));
-        let rule = |field: &Field| match (schema.persistence, &schema.merge_include) {
-            (Persistence::Replace, _) => Rule::Last,
-            (_, Some(changing)) if !changing.contains(&field.name) => Rule::First,
-            _ => Rule::Latest,
-        };
-        let segments = snapshot.live_segments(numbers.number)?;
+        let stored: Vec<u64> = wanted.iter().map(|(number, _)| *number).collect();
+        wanted.extend(
+            [CREATED, UPDATED]
+                .map(|number| (number, Type::DateTime))
+                .into_iter()
+                .chain(extra.iter().cloned()),
+        );
+        let mut segments = snapshot.segments(numbers.number)?;
+        segments.retain(|_, info| !info.loads.is_subset(&withdrawn));
         let name_number = numbers.field(NAME)?;
-        let has_names =
-            segments.values().any(|info| info.layout.iter().any(|(number, _)| *number == name_number));
+        let has_names = segments.values().any(|info| info.has(name_number));
         Ok(Self {
-            rules: stored.iter().map(rule).collect(),
+            lens: Lens::of(catalog, name, &stored)?,
+            numbers: stored,
             unused_name: !has_names && !schema.fields.iter().any(|field| field.name == NAME),
             preserves_timestamps: schema.preserve_metadata_timestamps,
             collections: catalog.collections.iter().map(|(name, number)| (*number, name.clone())).collect(),
-            scan: snapshot.scan(
-                segments,
-                snapshot.withdrawn(numbers.number)?.into_keys().collect(),
-                &wanted,
-            )?,
+            scan: snapshot.scan(segments, withdrawn, &wanted)?,
             fields,
         })
     }
 
+    /// Those between the id and `meta`.
+    pub fn stored_fields(&self) -> &[Field] {
+        &self.fields[1..self.fields.len() - 1]
+    }
+
+    /// Where one of the extra columns is among the scan's.
+    pub fn extra(&self, nth: usize) -> usize {
+        self.numbers.len() + 2 + nth
+    }
+
     /// The fields that are shown after the id, unless others are asked for.
     pub fn usual_fields(&self) -> impl Iterator<Item = &str> {
-        let stored = self.fields[1..self.fields.len() - 1].iter().map(|field| field.name.as_str());
+        let stored = self.stored_fields().iter().map(|field| field.name.as_str());
         stored.filter(|name| !(self.unused_name && *name == NAME))
     }
 }
@@ -81,28 +103,68 @@ impl Entity {
 pub struct Folded<'a> {
     entity: &'a Entity,
     merged: &'a Merged<'a>,
+    lens: &'a Lens,
+    is_delete: Option<Box<dyn Fn(Pick) -> bool + 'a>>,
     /// For each record one of its contributions, and where all are in `arranged` if it has several.
     records: Vec<(Pick, Range<u32>)>,
     arranged: Vec<Located>,
 }
 
 impl<'a> Folded<'a> {
+    pub fn empty(entity: &'a Entity, lens: &'a Lens, merged: &'a Merged<'a>) -> Result<Self> {
+        let is_delete = merged.deletes()?.map(|is_delete| Box::new(is_delete) as Box<dyn Fn(Pick) -> bool>);
+        Ok(Self { entity, merged, lens, is_delete, records: Vec::new(), arranged: Vec::new() })
+    }
+
     pub fn new(entity: &'a Entity, merged: &'a Merged<'a>) -> Result<Self> {
-        let (mut records, mut arranged, mut known) = (Vec::new(), Vec::new(), BTreeMap::new());
-        let deletes = merged.deletes()?;
-        for group in merged.groups() {
-            let (any, start) = (group.clone().next().unwrap_or(Pick::NONE), arranged.len());
-            let mut stands = deletes.as_ref().is_none_or(|is_delete| !is_delete(any));
-            if group.len() > 1 {
-                merged.arrange(group, &mut known, &mut arranged)?;
-                deletes.iter().for_each(|is_delete| {
-                    fold::apply_deletes(&mut arranged, start, |(pick, _)| is_delete(*pick))
-                });
-                stands = arranged.len() > start;
-            }
-            records.extend(stands.then_some((any, start as u32..arranged.len() as u32)));
+        let (mut folded, histories) =
+            (Self::empty(entity, &entity.lens, merged)?, merged.histories(&entity.lens.feeds)?);
+        if folded.is_delete.is_none() {
+            return Ok(Self { records: histories.ids, arranged: histories.arranged, ..folded });
         }
-        Ok(Self { entity, merged, records, arranged })
+        histories
+            .ids
+            .iter()
+            .try_for_each(|(any, all)| folded.push(*any, histories.several(all)).map(drop))
+            .map(|()| folded)
+    }
+
+    /// Adds an id's record, if it has one. `several` is empty if `any` is its only contribution.
+    pub fn push(&mut self, any: Pick, several: &[Located]) -> Result<bool> {
+        let (start, hidden) = (self.arranged.len(), &self.lens.hidden);
+        let stands = if several.is_empty() {
+            (hidden.is_empty() || !hidden.contains(&self.merged.load_of(any)?))
+                && self.is_delete.as_ref().is_none_or(|is_delete| !is_delete(any))
+        } else {
+            self.arranged.extend(several.iter().filter(|each| !hidden.contains(&each.at.1)));
+            self.is_delete.iter().for_each(|is_delete| {
+                fold::apply_deletes(&mut self.arranged, start, |(pick, _)| is_delete(*pick))
+            });
+            self.arranged.len() > start
+        };
+        self.records.extend(stands.then_some((any, start as u32..self.arranged.len() as u32)));
+        Ok(stands)
+    }
+
+    pub fn pop(&mut self) {
+        self.records.pop();
+    }
+
+    /// Each record's standing contributions, if it has had several.
+    pub fn histories(&self) -> impl Iterator<Item = &[Located]> {
+        self.records.iter().map(|(_, all)| self.several(all))
+    }
+
+    /// Says what each contribution gave for a column.
+    pub fn cells<'c>(sources: Vec<Option<&'c Column>>) -> impl Fn(&(Pick, u64)) -> Cell<'c> {
+        move |(pick, _)| {
+            let (column, row) = ((*sources.get(pick.source as usize)?)?, pick.row as usize);
+            column.state(row).is_provided().then(|| column.get(row))
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty()
     }
 
     pub fn len(&self) -> usize {
@@ -129,7 +191,7 @@ impl<'a> Folded<'a> {
                 &self.records.iter().map(|(any, _)| *any).collect::<Vec<_>>(),
             )),
             _ if at == fields.len() - 1 => self.meta(&field.ty),
-            _ => self.field(at - 1, &field.ty, self.entity.rules[at - 1]),
+            _ => self.field(at - 1, &field.ty, &self.lens.rules[at - 1]),
         };
         fields.iter().enumerate().map(|field| column(field).map(Arc::new)).collect()
     }
@@ -138,14 +200,16 @@ impl<'a> Folded<'a> {
         &self.arranged[all.start as usize..all.end as usize]
     }
 
-    fn field(&self, wanted: usize, ty: &Type, rule: Rule) -> Result<Column> {
+    fn field(&self, wanted: usize, ty: &Type, rule: &Rule) -> Result<Column> {
         let sources = self.merged.column(wanted)?;
-        let state = |(pick, _): &(Pick, u64)| {
-            sources[pick.source as usize].map_or(State::Absent, |column| column.state(pick.row as usize))
-        };
+        let cells = Self::cells(sources.clone());
+        let dates =
+            Self::cells(if let Rule::Newest(date) = rule { self.merged.column(*date)? } else { Vec::new() });
         let pick = |(only, all): &(Pick, Range<u32>)| match all.is_empty() {
             true => *only,
-            false => fold::choose(self.several(all), rule, state).map_or(Pick::NONE, |chosen| chosen.at.0),
+            false => {
+                fold::choose(self.several(all), rule, &cells, &dates).map_or(Pick::NONE, |chosen| chosen.at.0)
+            }
         };
         Ok(Column::gather(ty, &sources, &self.records.iter().map(pick).collect::<Vec<_>>()))
     }
@@ -154,18 +218,17 @@ impl<'a> Folded<'a> {
         let mapped = |at: usize, rule| {
             self.entity
                 .preserves_timestamps
-                .then(|| self.field(self.entity.rules.len() + at, &Type::DateTime, rule))
+                .then(|| self.field(self.lens.rules.len() + at, &Type::DateTime, rule))
                 .transpose()
         };
-        let mapped = [mapped(0, Rule::First)?, mapped(1, Rule::Latest)?];
-        let (mut meta, mut known, mut single) = (Column::new(ty), BTreeMap::new(), Vec::new());
+        let mapped = [mapped(0, &Rule::First)?, mapped(1, &Rule::Latest)?];
+        let (mut meta, mut arranger) = (Column::new(ty), self.merged.arranger(&self.lens.feeds));
         for (record, (only, all)) in self.records.iter().enumerate() {
-            single.clear();
-            self.merged.arrange(all.is_empty().then_some(*only).into_iter(), &mut known, &mut single)?;
+            let single = all.is_empty().then(|| arranger.locate(*only)).transpose()?;
             let loads = || single.iter().chain(self.several(all)).map(|each| each.load);
             let own = [loads().map(|load| load.place).min(), loads().map(|load| load.time).max()];
             let collections: BTreeSet<_> =
-                loads().filter_map(|load| self.entity.collections.get(&load.feed)).collect();
+                loads().filter_map(|load| self.entity.collections.get(&load.collection)).collect();
             meta.push_nested(|members| {
                 for (at, own) in own.into_iter().enumerate() {
                     let mapped =

@@ -3,22 +3,15 @@
 //! Each record gets a text key that sorts as its value does. Sorted runs of them go to a
 //! temporary file as segments, and the store's own merge reads those back in order.
 
-use std::{
-    collections::BTreeSet,
-    fmt::Write as _,
-    fs::File,
-    io::{self, Read, Seek, SeekFrom, Write},
-    ops::Range,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{collections::BTreeSet, fmt::Write as _, sync::Arc};
 
 use super::{Ordered, Reading, Table};
 use crate::{
-    data::{Column, Error, Field, Pick, Result, Texts, Type, Value, sort_texts},
+    data::{Column, Field, Pick, Result, Texts, Type, Value, sort_texts},
     parallel::{Cancel, Flow},
     store::{
-        KeyRange, Merged, Scan,
-        segment::{Effort, FIRST_FIELD, Index, Info, Layout, Rows, Segment, Shelf, Sources, Stream},
+        KeyRange, Merged, Scan, Scratch,
+        segment::{Effort, FIRST_FIELD, Info, Layout, Rows, Segment, Sources},
     },
 };
 
@@ -31,67 +24,25 @@ pub struct Spill {
     descending: bool,
 }
 
-#[derive(Default)]
-struct Scratch(Mutex<ScratchFile>);
-
-#[derive(Default)]
-struct ScratchFile {
-    file: Option<File>,
-    /// Where each segment's ids and values start.
-    starts: Vec<[u64; 2]>,
-}
-
-fn scratch_failed(cause: io::Error) -> Error {
-    Error::io("cannot use a temporary file for sorting", &cause)
-        .hint("free some space in TMPDIR, or point it elsewhere")
-}
-
-impl Shelf for Scratch {
-    fn read(&self, segment: u64, stream: Stream, range: Range<u64>) -> Result<Vec<u8>> {
-        let scratch = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut file = scratch.file.as_ref().expect("a segment was written before it is read");
-        let mut bytes = vec![0; (range.end - range.start) as usize];
-        let start = SeekFrom::Start(scratch.starts[segment as usize][stream as usize] + range.start);
-        file.seek(start).and_then(|_| file.read_exact(&mut bytes)).map_err(scratch_failed)?;
-        Ok(bytes)
-    }
-}
-
-impl Scratch {
-    fn write(&self, batches: &[Rows], layout: &Layout, reading: &Reading) -> Result<Arc<Segment>> {
-        let picks: Vec<Pick> = batches
-            .iter()
-            .enumerate()
-            .flat_map(|(at, batch)| (0..batch.ids.len()).map(move |row| Pick::new(at, row)))
-            .collect();
-        let keys: Vec<&str> = batches
-            .iter()
-            .filter_map(|batch| batch.ids.texts())
-            .flat_map(|keys| (0..keys.len()).map(|row| keys.get(row)))
-            .collect();
-        let picks: Vec<Pick> = leading(&keys, reading).into_iter().map(|at| picks[at as usize]).collect();
-        let blocks = Sources::of(batches, 0..layout.len()).encode(layout, &picks, usize::MAX, Effort::Quick);
-        let mut index = Index::default();
-        blocks.iter().for_each(|block| index.push(block));
-        let mut scratch = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut append = || {
-            let file = match &mut scratch.file {
-                Some(file) => file,
-                unopened => unopened.insert(tempfile::tempfile()?),
-            };
-            let ids = file.seek(SeekFrom::End(0))?;
-            blocks.iter().try_for_each(|block| file.write_all(&block.ids))?;
-            let values = file.stream_position()?;
-            blocks.iter().try_for_each(|block| file.write_all(&block.values)).map(|()| [ids, values])
-        };
-        let starts = append().map_err(scratch_failed)?;
-        scratch.starts.push(starts);
-        Ok(Arc::new(Segment::new(
-            scratch.starts.len() as u64 - 1,
-            Info { layout: layout.clone(), ..Info::default() },
-            index,
-        )))
-    }
+fn write(
+    scratch: &Arc<Scratch>,
+    batches: &[Rows],
+    layout: &Layout,
+    reading: &Reading,
+) -> Result<Arc<Segment>> {
+    let picks: Vec<Pick> = batches
+        .iter()
+        .enumerate()
+        .flat_map(|(at, batch)| (0..batch.ids.len()).map(move |row| Pick::new(at, row)))
+        .collect();
+    let keys: Vec<&str> = batches
+        .iter()
+        .filter_map(|batch| batch.ids.texts())
+        .flat_map(|keys| (0..keys.len()).map(|row| keys.get(row)))
+        .collect();
+    let picks: Vec<Pick> = leading(&keys, reading).into_iter().map(|at| picks[at as usize]).collect();
+    let blocks = Sources::of(batches, 0..layout.len()).encode(layout, &picks, usize::MAX, Effort::Quick);
+    scratch.write(Info { layout: layout.clone(), ..Info::default() }, &blocks)
 }
 
 /// The positions of the keys that could be within the limit, in ascending order of key.
@@ -134,20 +85,20 @@ impl Spill {
                 merged.progress,
             ))
         };
-        let (scratch, mut segments) = (Scratch::default(), Vec::new());
+        let (scratch, mut segments) = (Arc::default(), Vec::new());
         let (mut run, mut bytes) = (Vec::new(), 0);
         reading.entity.scan.each(&reading.range, false, keyed, |(rows, done)| {
             progress(done);
             bytes += rows.bytes();
             run.push(rows);
             if bytes > RUN_BYTES {
-                segments.push(scratch.write(&std::mem::take(&mut run), &layout, reading)?);
+                segments.push(write(&scratch, &std::mem::take(&mut run), &layout, reading)?);
                 bytes = 0;
             }
             Ok(Flow::More)
         })?;
-        segments.push(scratch.write(&run, &layout, reading)?);
-        let scan = Scan::new(Arc::new(scratch), segments, BTreeSet::new(), &layout);
+        segments.push(write(&scratch, &run, &layout, reading)?);
+        let scan = Scan::new(segments, BTreeSet::new(), &layout);
         Ok(Self { scan, fields: reading.fields.clone(), descending: reading.descending })
     }
 }

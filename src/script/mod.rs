@@ -1,6 +1,7 @@
 //! Transformers: a rhai function `transform(row)`, checked when saved and run row by row.
 
 mod sandbox;
+mod shared;
 pub mod source;
 mod values;
 mod watchdog;
@@ -14,10 +15,15 @@ use std::{
 
 use rhai::{AST, CallFnOptions, Dynamic, EvalAltResult, Map, Scope};
 
+pub use shared::library;
+
 use self::sandbox::Sandbox;
 use crate::{
     data::{Column, Fault, Field, State, words},
-    expr::{Input, Lineage, Mistake, functions::ROW_ID},
+    expr::{
+        Input, Library, Lineage, Misses, Mistake,
+        functions::{LOOKUP, ROW_ID},
+    },
     model::META,
     parallel::Cancel,
 };
@@ -31,6 +37,7 @@ pub struct Script {
     inputs: Vec<Field>,
     targets: Vec<Field>,
     reads: Vec<usize>,
+    library: Library,
 }
 
 /// What a script made of a batch: any number of rows for each one that went in.
@@ -42,14 +49,65 @@ pub struct Output {
     pub faults: Vec<Fault>,
     /// What the script gave to `print` and `debug`.
     pub printed: Vec<String>,
+    pub misses: Misses,
+}
+
+fn compile(text: &str) -> Result<AST, Mistake> {
+    Sandbox::new(Cancel::default()).engine.compile(text).map_err(|error| {
+        let at = source::offset(text, error.position());
+        Mistake::new(at..text.ceil_char_boundary(at + 1), error.err_type().to_string())
+    })
+}
+
+/// Notes in the library what a script needs of it.
+fn looked_up(text: &str, library: &Library) -> Result<(), Mistake> {
+    let mut tokens = source::tokens(text);
+    tokens.retain(|(class, _)| *class != source::Class::Comment);
+    for [(_, name), (_, bracket), (_, first)] in tokens.array_windows() {
+        let is_shared = |shared: &&Arc<dyn crate::expr::Shared>| {
+            shared.signatures().iter().any(|(each, _)| *each == text[name.clone()])
+        };
+        library.shared.iter().filter(is_shared).for_each(|shared| shared.want_entities());
+        if [&text[name.clone()], &text[bracket.clone()]] == [LOOKUP, "("] {
+            let entity = text[first.clone()].strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+            let found = entity.map_or(Err("write the entity's name in double quotes".into()), |entity| {
+                library.entity(entity)
+            });
+            found.map_err(|why| Mistake::new(first.clone(), why))?;
+        }
+    }
+    Ok(())
+}
+
+/// `inputs` are the row's fields.
+fn reason(error: &EvalAltResult, inputs: &[Field]) -> String {
+    let inner = error.unwrap_inner();
+    let reason = match inner {
+        EvalAltResult::ErrorRuntime(thrown, _) if !thrown.is_unit() => thrown.to_string(),
+        EvalAltResult::ErrorPropertyNotFound(name, _) => {
+            words::no_such("field", name, inputs.iter().map(|f| f.name.as_str()))
+        }
+        EvalAltResult::ErrorTerminated(why, _) => why.to_string(),
+        EvalAltResult::ErrorTooManyOperations(_) => {
+            format!("the script took over {} steps on one row", words::grouped(sandbox::OPERATIONS))
+        }
+        other => other.to_string().split(" (line ").next().unwrap_or_default().into(),
+    };
+    match inner.position().line().or(error.position().line()) {
+        Some(line) => format!("{reason} (script line {line})"),
+        None => reason,
+    }
 }
 
 impl Script {
-    pub fn compile(text: &str, inputs: &[Field], targets: &[Field]) -> Result<Self, Mistake> {
-        let ast = Sandbox::new(Cancel::default()).engine.compile(text).map_err(|error| {
-            let at = source::offset(text, error.position());
-            Mistake::new(at..text.ceil_char_boundary(at + 1), error.err_type().to_string())
-        })?;
+    pub fn compile(
+        text: &str,
+        inputs: &[Field],
+        targets: &[Field],
+        library: &Library,
+    ) -> Result<Self, Mistake> {
+        let ast = compile(text)?;
+        looked_up(text, library)?;
         if !ast.iter_functions().any(|function| function.name == ENTRY && function.params.len() == 1) {
             return Err(Mistake::new(0..0, "the script needs a function `fn transform(row)`"));
         }
@@ -67,7 +125,13 @@ impl Script {
         reads.extend((0..inputs.len()).filter(|_| outline.uses_whole_row));
         reads.sort_unstable();
         reads.dedup();
-        Ok(Self { text: text.into(), inputs: inputs.into(), targets: targets.into(), reads })
+        Ok(Self {
+            text: text.into(),
+            inputs: inputs.into(),
+            targets: targets.into(),
+            reads,
+            library: library.clone(),
+        })
     }
 
     /// The positions of the fields that it may read.
@@ -108,11 +172,12 @@ impl Script {
         let sandbox = Sandbox::new(cancel.clone());
         let outline = source::Outline::of(&self.text);
         let joined = self.targets.iter().map(|target| self.joined_into(&outline, &target.name)).collect();
-        let ast = sandbox
-            .engine
-            .compile(source::with_copies(&self.text))
-            .or_else(|_| sandbox.engine.compile(&self.text));
-        let ast = ast.expect("the script was compiled when it was checked");
+        let own = sandbox.compile(&self.text);
+        let ast = self
+            .library
+            .shared
+            .iter()
+            .fold(own, |own, shared| sandbox.compile(shared.text()).clone_functions_only().merge(&own));
         let template =
             self.reads.iter().map(|&at| (self.inputs[at].name.as_str().into(), Dynamic::UNIT)).collect();
         let mut reads = self.reads.clone();
@@ -174,7 +239,7 @@ impl Runner {
         let mut columns: Vec<_> =
             self.script.targets.iter().map(|field| Column::with_capacity(&field.ty, input.rows)).collect();
         let (mut made_from, mut faults) = (Vec::new(), Vec::new());
-        self.sandbox.begin_batch(input.origin);
+        self.sandbox.begin_batch(input.origin, &self.script.library.entities);
         let (cancel, path) = (self.cancel.clone(), input.origin.map_or("", |origin| origin.path));
         if self.runaways.path != path {
             self.runaways = Runaways { path: path.into(), ..Runaways::default() };
@@ -202,6 +267,7 @@ impl Runner {
             made_from,
             faults,
             printed: self.sandbox.take_printed(),
+            misses: self.sandbox.end_batch(),
         }
     }
 
@@ -240,7 +306,7 @@ impl Runner {
         );
         let result = result
             .map_err(|error| {
-                let reason = self.explain(&error);
+                let reason = reason(&error, &self.script.inputs);
                 if error.unwrap_inner().is_system_exception() {
                     (self.runaways.wasted, self.runaways.reason) =
                         (self.runaways.wasted + started.elapsed(), reason.clone());
@@ -300,24 +366,5 @@ impl Runner {
             }
         }
         Ok(())
-    }
-
-    fn explain(&self, error: &EvalAltResult) -> String {
-        let inner = error.unwrap_inner();
-        let reason = match inner {
-            EvalAltResult::ErrorRuntime(thrown, _) if !thrown.is_unit() => thrown.to_string(),
-            EvalAltResult::ErrorPropertyNotFound(name, _) => {
-                words::no_such("field", name, self.script.inputs.iter().map(|f| f.name.as_str()))
-            }
-            EvalAltResult::ErrorTerminated(why, _) => why.to_string(),
-            EvalAltResult::ErrorTooManyOperations(_) => {
-                format!("the script took over {} steps on one row", words::grouped(sandbox::OPERATIONS))
-            }
-            other => other.to_string().split(" (line ").next().unwrap_or_default().into(),
-        };
-        match inner.position().line().or(error.position().line()) {
-            Some(line) => format!("{reason} (script line {line})"),
-            None => reason,
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! The rhai engine that scripts run in: its limits, and braid's functions.
 
-use std::{any::TypeId, cell::RefCell, cmp::Ordering, rc::Rc};
+use std::{any::TypeId, cell::RefCell, cmp::Ordering, collections::BTreeMap, rc::Rc, sync::Arc};
 
 use rhai::{Dynamic, Engine, EvalAltResult, ImmutableString};
 use rust_decimal::Decimal;
@@ -12,7 +12,7 @@ use super::{
 use crate::{
     data::{Column, Type, Value, convert, limits, spelling::Spelling},
     expr::{
-        Operator, Origin,
+        Directory, Misses, Operator, Origin,
         functions::{self, Body, Call, Function},
     },
     parallel::Cancel,
@@ -33,12 +33,14 @@ pub struct Sandbox {
     watchdog: Rc<Watchdog>,
 }
 
-/// What the registered functions can see of the row in hand.
 /// An [`Origin`] that owns its parts.
-type HeldOrigin = ([String; 3], u32, Vec<u64>, Option<std::sync::Arc<crate::data::messages::Carriers>>);
+type HeldOrigin = ([String; 3], u32, Vec<u64>, Option<Arc<crate::data::messages::Carriers>>);
 
+/// What the registered functions can see of the row in hand.
 #[derive(Default)]
 struct Shared {
+    entities: BTreeMap<String, Arc<Directory>>,
+    misses: Misses,
     call: Call<'static>,
     origin: Option<HeldOrigin>,
     /// Texts of this row that were put together around a null.
@@ -94,7 +96,22 @@ impl Sandbox {
         Self { engine, shared, watchdog }
     }
 
-    pub fn begin_batch(&self, origin: Option<Origin<'_>>) {
+    /// For text that is known to compile.
+    pub fn compile(&self, text: &str) -> rhai::AST {
+        let ast =
+            self.engine.compile(super::source::with_copies(text)).or_else(|_| self.engine.compile(text));
+        ast.expect("the script was compiled when it was checked")
+    }
+
+    /// Lets go of the entities, which an engine that is kept must not hold in memory.
+    pub fn end_batch(&self) -> Misses {
+        let mut shared = self.shared.borrow_mut();
+        (shared.entities, shared.origin) = (BTreeMap::new(), None);
+        std::mem::take(&mut shared.misses)
+    }
+
+    pub fn begin_batch(&self, origin: Option<Origin<'_>>, entities: &BTreeMap<String, Arc<Directory>>) {
+        self.shared.borrow_mut().entities.clone_from(entities);
         self.shared.borrow_mut().origin = origin.map(|o| {
             (
                 [o.collection, o.first_name, o.path].map(String::from),
@@ -137,6 +154,21 @@ impl Shared {
             && value.as_immutable_string_ref().is_ok_and(|text| self.partial.contains(&text))
     }
 
+    /// A miss is a map too, so that reading one of its fields gives null.
+    fn look_up(&mut self, entity: &str, key: Value<'_>) -> Result<Dynamic, String> {
+        let directory = self.entities.get(entity).ok_or("write the entity's name in quotes")?;
+        if let Some((records, at)) = directory.records().zip(directory.find(key)) {
+            return Ok(values::to_dynamic(records.get(at)));
+        }
+        let miss = (self.call.row, directory.miss.clone());
+        if !key.is_null() && self.misses.last() != Some(&miss) {
+            self.misses.push(miss);
+        }
+        Ok(Dynamic::from_map(
+            directory.ty.fields().iter().map(|field| (field.name.as_str().into(), Dynamic::UNIT)).collect(),
+        ))
+    }
+
     fn call(&mut self, function: &Function, args: &[&mut Dynamic]) -> Result<Dynamic, String> {
         if matches!(function.body, Body::Coalesce) {
             return Ok(args.iter().find(|arg| !arg.is_unit()).map_or(Dynamic::UNIT, |arg| (**arg).clone()));
@@ -169,6 +201,9 @@ impl Shared {
             held.push(arg);
         }
         let values: Vec<_> = held.iter().map(values::Held::value).collect();
+        if matches!(function.body, Body::Lookup) {
+            return self.look_up(&values[0].to_string(), values[1]);
+        }
         let origin =
             self.origin.as_ref().map(|([collection, first_name, path], delivery, rows, carriers)| Origin {
                 carriers: carriers.as_ref(),

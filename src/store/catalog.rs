@@ -34,7 +34,21 @@ pub struct EntityNumbers {
     pub fields: BTreeMap<String, u64>,
 }
 
+/// Each collection's feed, which has the number of its oldest collection.
+pub type Feeds = BTreeMap<u64, u64>;
+
 impl Catalog {
+    pub fn feeds(&self) -> Feeds {
+        let mut oldest = BTreeMap::new();
+        for (name, &number) in &self.collections {
+            oldest
+                .entry(self.pipeline.feed_of(name))
+                .and_modify(|first: &mut u64| *first = number.min(*first))
+                .or_insert(number);
+        }
+        self.collections.iter().map(|(name, number)| (*number, oldest[self.pipeline.feed_of(name)])).collect()
+    }
+
     /// A number that nothing has had before.
     pub fn new_number(&mut self) -> u64 {
         self.last_number = (self.last_number + 1).max(FIRST_FIELD);

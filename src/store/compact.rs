@@ -2,14 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, hash_map::Entry};
 
-use redb::ReadableTable;
-
 use super::{
-    Catalog, KeyRange, Load, Located, Merged, SegmentWriter, Snapshot, Store, Transaction,
-    database::{Bytes, COLLECTION_RUNS, LOADS, SEGMENTS, WITHDRAWN, get},
-    listing::{listed, withdrawn},
-    runs::oldest_kept,
-    segment::{Block, Effort, FIRST_FIELD, Info, Layout},
+    Catalog, Feeds, KeyRange, Located, Merged, Scan, SegmentWriter, Snapshot, Store, Transaction,
+    segment::{Block, DELETED, Effort, FIRST_FIELD, Info, Layout},
 };
 use crate::{
     data::{Error, Pick, Result},
@@ -18,7 +13,7 @@ use crate::{
 };
 
 /// No collection has this number.
-const LEASE: u64 = 0;
+pub(super) const LEASE: u64 = 0;
 /// More segments than this would not fit a read's memory.
 const MOST_SEGMENTS: usize = 160;
 const MERGED_AT_ONCE: usize = 64;
@@ -38,44 +33,27 @@ pub enum Compaction {
     Full,
 }
 
-/// The withdrawn loads that nothing can bring back, with their collections if they were ever published.
-fn gone(
-    withdrawn: &BTreeMap<u64, u64>,
-    loads: &impl ReadableTable<u64, Bytes>,
-    runs: &impl ReadableTable<(u64, u64), bool>,
-) -> Result<BTreeMap<u64, Option<u64>>> {
-    let (mut gone, mut oldest) = (BTreeMap::new(), HashMap::new());
-    for (&load, &run) in withdrawn {
-        let collection = get::<_, Load>(loads, load)?.map(|load| load.collection);
-        let kept_from = match collection {
-            Some(collection) if !oldest.contains_key(&collection) => {
-                *oldest.entry(collection).or_insert(oldest_kept(runs, collection)?)
-            }
-            _ => collection.map_or(u64::MAX, |collection| oldest[&collection]),
-        };
-        gone.extend((run < kept_from).then_some((load, collection)));
-    }
-    Ok(gone)
+/// Segments that are to become one.
+pub(super) struct Rewrite {
+    pub entity: u64,
+    pub inputs: Vec<u64>,
+    pub info: Info,
+    pub most_rows: usize,
+    pub effort: Effort,
 }
 
 impl Transaction {
     /// Removes the segments of an entity that hold only loads which are gone for good.
     pub fn release(&self, entity: u64) -> Result<()> {
-        let withdrawn = withdrawn(&self.0.open_table(WITHDRAWN)?, entity)?;
-        let mut gone = gone(&withdrawn, &self.0.open_table(LOADS)?, &self.0.open_table(COLLECTION_RUNS)?)?;
+        let mut gone = self.gone(entity)?;
         if gone.is_empty() {
             return Ok(());
         }
-        let segments = listed(&self.0.open_table(SEGMENTS)?, entity)?;
         let (empty, kept): (Vec<_>, Vec<_>) =
-            segments.into_iter().partition(|(_, info)| info.loads.iter().all(|load| gone.contains_key(load)));
+            self.segments(entity)?.into_iter().partition(|(_, info)| info.loads.is_subset(&gone));
         empty.iter().try_for_each(|(number, _)| self.remove_segment(entity, *number))?;
-        gone.retain(|load, _| !kept.iter().any(|(_, info)| info.loads.contains(load)));
-        for (load, collection) in gone {
-            self.0.open_table(WITHDRAWN)?.remove((entity, load))?;
-            collection.into_iter().try_for_each(|collection| self.release_rejects(collection, load))?;
-        }
-        Ok(())
+        gone.retain(|load| !kept.iter().any(|(_, info)| info.loads.contains(load)));
+        gone.into_iter().try_for_each(|load| self.forget_withdrawals(entity, load))
     }
 }
 
@@ -86,36 +64,43 @@ impl Snapshot {
     /// it superseded would then count again.
     fn fates(
         &self,
+        entity: u64,
         merged: &Info,
         others: &BTreeMap<u64, Info>,
-        withdrawn: &BTreeMap<u64, u64>,
+        feeds: &Feeds,
     ) -> Result<HashMap<u64, u64>> {
+        let withdrawable: BTreeSet<u64> =
+            self.withdrawals(entity)?.into_iter().map(|each| each.load).collect();
         // The first row after a delete matters too, and which that is cannot be told without the delete.
         let mut undecidable = BTreeSet::new();
-        for other in others.values().filter(|other| other.has_deletes()) {
+        for other in others.values().filter(|other| other.has(DELETED)) {
             let is_apart =
                 other.span.zip(merged.span).is_some_and(|(one, other)| one.1 < other.0 || other.1 < one.0);
             for &number in &other.loads {
                 undecidable.extend(
                     self.load(number)?
                         .filter(|load| !(load.is_stream && is_apart))
-                        .map(|load| load.collection),
+                        .map(|load| feeds.get(&load.collection)),
                 );
             }
         }
         let (mut fates, mut collections) = (HashMap::new(), HashMap::new());
-        for &number in merged.loads.iter().filter(|number| !withdrawn.contains_key(number)) {
-            let Some(load) = self.load(number)?.filter(|load| !undecidable.contains(&load.collection)) else {
+        for &number in &merged.loads {
+            let Some(load) =
+                self.load(number)?.filter(|load| !undecidable.contains(&feeds.get(&load.collection)))
+            else {
                 continue;
             };
             let (kept_from, has_rejects) = match collections.entry(load.collection) {
                 Entry::Occupied(known) => *known.get(),
                 Entry::Vacant(new) => *new.insert((
-                    oldest_kept(&self.0.open_table(COLLECTION_RUNS)?, load.collection)?,
-                    !self.waiting(load.collection)?.is_empty(),
+                    self.oldest_kept(load.collection)?,
+                    self.with_rejects(load.collection)?.iter().any(|(_, waiting)| *waiting > 0),
                 )),
             };
-            let stands_alone = load.run >= kept_from || (!load.is_stream && self.is_current(number)?);
+            let stands_alone = load.run >= kept_from
+                || withdrawable.contains(&number)
+                || (!load.is_stream && self.is_current(number)?);
             // A reject, once it is replayed, stands between its neighbours. A stream cannot keep them all for that.
             fates.extend(
                 (!has_rejects || load.is_stream).then_some((number, if stands_alone { number } else { 0 })),
@@ -177,35 +162,53 @@ impl Store {
     /// Returns how many segments there were, if it merged any.
     fn merge_once(&self, entity: u64, compaction: Compaction, cancel: &Cancel) -> Result<Option<usize>> {
         let snapshot = self.read()?;
-        let (mut segments, withdrawn) = (snapshot.live_segments(entity)?, snapshot.withdrawn(entity)?);
-        let before = segments.len();
-        let (Some(inputs), catalog) = (next_merge(segments.clone(), compaction), snapshot.catalog()?) else {
-            return Ok(None);
-        };
+        let (live, catalog) = (snapshot.live_segments(entity)?, snapshot.catalog()?);
+        let before = live.len();
+        let Some(inputs) = next_merge(live, compaction) else { return Ok(None) };
         let Some((layout, most_rows)) = layout_of(&catalog, entity, &inputs) else { return Ok(None) };
-        let runs = snapshot.0.open_table(COLLECTION_RUNS)?;
-        let gone: BTreeSet<u64> =
-            gone(&withdrawn, &snapshot.0.open_table(LOADS)?, &runs)?.into_keys().collect();
-        let mut writer = SegmentWriter::new(LEASE, layout.clone());
-        writer.info.loads =
-            inputs.iter().flat_map(|(_, info)| info.loads.difference(&gone).copied()).collect();
-
-        writer.info.span = inputs
-            .iter()
-            .filter_map(|(_, info)| info.span)
-            .reduce(|one, other| (one.0.min(other.0), one.1.max(other.1)));
-        inputs.iter().for_each(|(number, _)| _ = segments.remove(number));
-        let fates = snapshot.fates(&writer.info, &segments, &withdrawn)?;
-        let numbers: Vec<u64> = inputs.iter().map(|(number, _)| *number).collect();
-        let scan = snapshot.scan(inputs, gone, &layout)?;
+        let (gone, feeds, mut others) = (snapshot.gone(entity)?, catalog.feeds(), snapshot.segments(entity)?);
+        let info = Info {
+            loads: inputs.iter().flat_map(|(_, info)| info.loads.difference(&gone).copied()).collect(),
+            span: inputs
+                .iter()
+                .filter_map(|(_, info)| info.span)
+                .reduce(|one, other| (one.0.min(other.0), one.1.max(other.1))),
+            layout: layout.clone(),
+            ..Info::default()
+        };
+        inputs.iter().for_each(|(number, _)| _ = others.remove(number));
+        let fates = snapshot.fates(entity, &info, &others, &feeds)?;
         let effort = if compaction == Compaction::Full && before <= MOST_SEGMENTS {
             Effort::Small
         } else {
             Effort::Quick
         };
+        let rewrite = Rewrite {
+            entity,
+            inputs: inputs.iter().map(|(number, _)| *number).collect(),
+            info,
+            most_rows,
+            effort,
+        };
+        let scan = snapshot.scan(inputs, gone, &layout)?;
+        drop(snapshot);
+        self.rewrite(rewrite, scan, cancel, |merged| survivors(merged, &layout, &fates, &feeds))
+            .map(|()| Some(before))
+    }
+
+    /// `scan` reads the inputs, and `keep` picks the contributions that stay.
+    pub(super) fn rewrite(
+        &self,
+        Rewrite { entity, inputs, info: Info { loads, span, layout, .. }, most_rows, effort }: Rewrite,
+        scan: Scan,
+        cancel: &Cancel,
+        keep: impl Fn(&Merged<'_>) -> Result<Vec<Pick>> + Sync,
+    ) -> Result<()> {
+        let mut writer = SegmentWriter::new(LEASE, layout.clone());
+        (writer.info.loads, writer.info.span) = (loads, span);
         let encode = |merged: Merged<'_>| {
             cancel.check()?;
-            Ok(merged.sources()?.encode(&layout, &survivors(&merged, &layout, &fates)?, most_rows, effort))
+            Ok(merged.sources()?.encode(&layout, &keep(&merged)?, most_rows, effort))
         };
         let (mut pending, mut size) = (Vec::<Block>::new(), (0, 0));
         scan.each(&KeyRange::default(), false, encode, |blocks| {
@@ -219,20 +222,20 @@ impl Store {
             }
             Ok(Flow::More)
         })?;
-        drop((scan, runs, snapshot));
+        drop(scan);
+
         self.write(|transaction| {
             writer.append(transaction, &pending)?;
             let merged = writer.finish(transaction)?;
             // Inputs that went meanwhile, with their entity or collection, must not come back.
-            let still_listed = listed(&transaction.0.open_table(SEGMENTS)?, entity)?;
-            if !numbers.iter().all(|number| still_listed.contains_key(number)) {
+            let still_listed = transaction.segments(entity)?;
+            if !inputs.iter().all(|number| still_listed.contains_key(number)) {
                 return transaction.sweep_segments(LEASE);
             }
-            numbers.iter().try_for_each(|number| transaction.remove_segment(entity, *number))?;
+            inputs.iter().try_for_each(|number| transaction.remove_segment(entity, *number))?;
             transaction.list_segment(LEASE, entity, merged, &writer.info)?;
             transaction.release(entity)
-        })?;
-        Ok(Some(before))
+        })
     }
 }
 
@@ -253,7 +256,12 @@ fn layout_of(catalog: &Catalog, entity: u64, inputs: &[(u64, Info)]) -> Option<(
 }
 
 /// The contributions to keep.
-fn survivors(merged: &Merged<'_>, layout: &Layout, fates: &HashMap<u64, u64>) -> Result<Vec<Pick>> {
+fn survivors(
+    merged: &Merged<'_>,
+    layout: &Layout,
+    fates: &HashMap<u64, u64>,
+    feeds: &Feeds,
+) -> Result<Vec<Pick>> {
     let columns = (0..layout.len()).map(|at| merged.column(at)).collect::<Result<Vec<_>>>()?;
     let provides = |(pick, _): &(Pick, u64), field: usize| {
         columns[field][pick.source as usize]
@@ -261,25 +269,34 @@ fn survivors(merged: &Merged<'_>, layout: &Layout, fates: &HashMap<u64, u64>) ->
     };
     let deletes = merged.deletes()?;
     let together = |a: &Located, b: &Located| {
-        a.load.feed == b.load.feed && fates.get(&a.at.1).is_some_and(|fate| Some(fate) == fates.get(&b.at.1))
+        a.load.collection == b.load.collection
+            && fates.get(&a.at.1).is_some_and(|fate| Some(fate) == fates.get(&b.at.1))
     };
-    let (mut picks, mut known, mut arranged) = (Vec::new(), BTreeMap::new(), Vec::new());
-    for group in merged.groups() {
-        if group.len() <= 2 {
-            picks.extend(group);
-            continue;
-        }
-        arranged.clear();
-        merged.arrange(group, &mut known, &mut arranged)?;
-        for run in arranged.chunk_by(together) {
-            picks.extend(
-                fold::needed(run, layout.len(), provides, |(pick, _)| {
+    let (mut picks, histories) = (Vec::new(), merged.histories(feeds)?);
+    for (any, all) in &histories.ids {
+        let (all, id) = (histories.several(all), merged.id(*any)?);
+        picks.extend(all.is_empty().then_some(*any));
+        for run in all.chunk_by(together) {
+            let kept = match merged.roster(*any)? {
+                Some(_) => needed_rosters(merged, run)?,
+                None if all.len() <= 2 => (0..run.len()).collect(),
+                None => fold::needed(run, layout.len(), provides, |(pick, _)| {
                     deletes.as_ref().is_some_and(|is_delete| is_delete(*pick))
-                })
-                .into_iter()
-                .map(|at| run[at].at.0),
-            );
+                }),
+            };
+            // A roster also stands among the contributions of each line that it lacks.
+            for pick in kept.into_iter().map(|at| run[at].at.0) {
+                picks.extend((merged.id(pick)? == id).then_some(pick));
+            }
         }
     }
     Ok(picks)
+}
+
+/// A roster says nothing that the next doesn't, unless that brings a line which it lacked.
+fn needed_rosters(merged: &Merged<'_>, run: &[Located]) -> Result<Vec<usize>> {
+    let rosters = run.iter().map(|each| merged.roster(each.at.0)).collect::<Result<Vec<_>>>()?;
+    let is_repeated =
+        |at: usize| matches!(&rosters[at..], [Some(own), Some(next), ..] if own.is_superset(next));
+    Ok((0..run.len()).filter(|&at| !is_repeated(at)).collect())
 }

@@ -32,8 +32,10 @@ pub(super) const UNLISTED: TableDefinition<(u64, u64), ()> = TableDefinition::ne
 /// (segment, stream, page) → bytes.
 pub(super) const PAGES: TableDefinition<(u64, u8, u32), Bytes> = TableDefinition::new("pages");
 pub(super) const LOADS: TableDefinition<u64, Bytes> = TableDefinition::new("loads");
-/// (entity, load) → the run that withdrew it, or 0 if nothing can bring it back.
-pub(super) const WITHDRAWN: TableDefinition<(u64, u64), u64> = TableDefinition::new("withdrawn");
+/// (entity, load, the run that withdrew it) → that run's collection, and whether the withdrawal holds.
+pub(super) const WITHDRAWN: TableDefinition<(u64, u64, u64), (u64, bool)> = TableDefinition::new("withdrawn");
+/// Collection → its oldest run that can be undone. It only ever rises.
+pub(super) const KEPT: TableDefinition<u64, u64> = TableDefinition::new("kept");
 /// (collection, path) → the ledger's entry.
 pub(super) const FILES: TableDefinition<(u64, &str), Bytes> = TableDefinition::new("files");
 /// Collection → what is remembered between its runs.
@@ -45,6 +47,24 @@ pub(super) const COLLECTION_RUNS: TableDefinition<(u64, u64), bool> = TableDefin
 pub(super) const REJECTS: TableDefinition<(u64, u64, u64), Bytes> = TableDefinition::new("rejects");
 /// (collection, load) → how many of its rejects are waiting.
 pub(super) const WAITING: TableDefinition<(u64, u64), u64> = TableDefinition::new("waiting");
+
+/// Does the same with each table.
+macro_rules! each_table {
+    ($table:ident => $action:expr) => {
+        each_table!($table => $action; COUNTERS, CATALOG, REVISIONS, SEGMENTS, UNLISTED, PAGES, LOADS, WITHDRAWN, KEPT,
+            FILES, STATES, RUNS, COLLECTION_RUNS, REJECTS, WAITING)
+    };
+    ($table:ident => $action:expr; $($each:ident),*) => { $({ let $table = $each; $action; })* };
+}
+
+/// Methods that read, for a snapshot and a transaction alike.
+macro_rules! readable {
+    ($($method:item)*) => {
+        impl super::Snapshot { $($method)* }
+        impl super::Transaction { $($method)* }
+    };
+}
+pub(super) use readable;
 
 macro_rules! store_errors {
     ($($error:ty),*) => {$(
@@ -128,7 +148,7 @@ impl Store {
         &self.folder
     }
 
-    fn path(&self) -> PathBuf {
+    pub(super) fn path(&self) -> PathBuf {
         self.folder.join("store.redb")
     }
 
@@ -192,31 +212,33 @@ impl Store {
         let database = builder().create(&draft)?;
         let transaction = database.begin_write()?;
         transaction.open_table(COUNTERS)?.insert("format", FORMAT_VERSION)?;
-        macro_rules! create {
-            ($($table:ident),*) => { $(transaction.open_table($table)?;)* };
-        }
-        create!(
-            CATALOG,
-            REVISIONS,
-            SEGMENTS,
-            UNLISTED,
-            PAGES,
-            LOADS,
-            WITHDRAWN,
-            FILES,
-            STATES,
-            RUNS,
-            COLLECTION_RUNS,
-            REJECTS,
-            WAITING
-        );
+        each_table!(table => transaction.open_table(table)?);
         transaction.commit()?;
         database.close()?;
         match draft.persist_noclobber(self.path()) {
             Err(lost) if !self.exists() => Err(failed(lost.error)),
-            // Windows cannot open a folder, and has no need to.
-            _ => fs::File::open(&self.folder).map_or(Ok(()), |folder| folder.sync_all()).map_err(failed),
+            _ => self.sync_folder().map_err(failed),
         }
+    }
+
+    pub(super) fn sync_folder(&self) -> io::Result<()> {
+        // Windows cannot open a folder, and has no need to.
+        fs::File::open(&self.folder).map_or(Ok(()), |folder| folder.sync_all())
+    }
+
+    /// Writes all that a store holds into a new file.
+    pub(super) fn copy(from: &Database, to: &Path) -> Result<()> {
+        let (from, to) = (from.begin_read()?, builder().create(to)?);
+        let transaction = to.begin_write()?;
+        each_table!(table => {
+            let mut copy = transaction.open_table(table)?;
+            for entry in from.open_table(table)?.iter()? {
+                let (key, value) = entry?;
+                copy.insert(key.value(), value.value())?;
+            }
+        });
+        transaction.commit()?;
+        Ok(to.close()?)
     }
 
     /// Runs `change` as one durable transaction. If it fails, nothing is changed.
@@ -237,15 +259,19 @@ impl Store {
         change(&Transaction(self.writer()?.begin_write()?))
     }
 
-    /// Gives free pages back to the file system. False if another process has the store open.
-    pub fn shrink(&self) -> Result<bool> {
+    /// The file, with every other process kept out. None if one has it open.
+    pub(super) fn alone(&self) -> Result<Option<Database>> {
         self.reader()?;
         *self.handles() = Handles::default();
-        let mut database =
-            match builder().set_concurrency_mode(ConcurrencyMode::ExclusiveWriter).open(self.path()) {
-                Err(DatabaseError::DatabaseAlreadyOpen) => return Ok(false),
-                opened => opened?,
-            };
+        match builder().set_concurrency_mode(ConcurrencyMode::ExclusiveWriter).open(self.path()) {
+            Err(DatabaseError::DatabaseAlreadyOpen) => Ok(None),
+            opened => Ok(Some(opened?)),
+        }
+    }
+
+    /// Gives free pages back to the file system. False if another process has the store open.
+    pub fn shrink(&self) -> Result<bool> {
+        let Some(mut database) = self.alone()? else { return Ok(false) };
         let failed = |cause| Error::new(Kind::Store, "cannot shrink the store").caused_by(cause);
         database.compact(redb::CompactionMode::Balanced).map(|_| true).map_err(failed)
     }

@@ -6,19 +6,23 @@ use redb::ReadableTable;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Snapshot, Transaction,
-    database::{COLLECTION_RUNS, FILES, LOADS, REJECTS, STATES, WAITING, decode, encode, get, under},
+    Feeds, Snapshot, Transaction, Withdrawal,
+    database::{
+        COLLECTION_RUNS, FILES, KEPT, LOADS, REJECTS, STATES, WAITING, decode, encode, get, readable, under,
+    },
 };
 use crate::{
     data::{Counts, Result},
     fold::Standing,
+    format::Shape,
 };
 
 /// A collection's entries by path.
 pub type Ledger = HashMap<String, FileEntry>;
 
 /// One reading of one version of one file, or all that one run read of a stream.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Load {
     pub collection: u64,
     pub run: u64,
@@ -29,13 +33,40 @@ pub struct Load {
     pub counts: Counts,
     /// The entities that its run could reach.
     pub entities: Vec<u64>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    /// A hash of the definitions that it went through.
+    pub mapping: u64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_stream: bool,
+    /// The file's load before this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub follows: Option<u64>,
+    /// If it has rejects: all that it takes to read them again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delivery: Option<Box<Delivery>>,
+    /// The loads that its rejects have gone into. They have its place and its time.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replays: Vec<u64>,
+    /// Whether it is a replay of rows that someone has corrected.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_corrected: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Delivery {
+    /// Where it came, and how many had come there before.
+    pub path: String,
+    pub nth: u32,
+    pub shape: Shape,
 }
 
 impl Load {
-    pub fn standing(&self) -> Standing {
-        Standing { feed: self.collection, place: self.place, time: self.time }
+    pub fn standing(&self, feeds: &Feeds) -> Standing {
+        Standing {
+            feed: *feeds.get(&self.collection).unwrap_or(&self.collection),
+            collection: self.collection,
+            place: self.place,
+            time: self.time,
+        }
     }
 }
 
@@ -71,6 +102,9 @@ pub struct Loaded {
     /// A hash of the definitions that it went through.
     pub mapping: u64,
     pub counts: Counts,
+    /// Whether every run that read this version is undone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_undone: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,15 +115,37 @@ pub struct Failure {
     pub reason: String,
 }
 
-impl Snapshot {
-    /// Whether a load is the latest of its file.
+readable!(
+    pub fn load(&self, number: u64) -> Result<Option<Load>> {
+        get(&self.0.open_table(LOADS)?, number)
+    }
+
+    /// Whether a load is of the latest version of its file.
     pub fn is_current(&self, number: u64) -> Result<bool> {
         let Some(load) = self.load(number)? else { return Ok(false) };
         let entry: Option<FileEntry> =
             get(&self.0.open_table(FILES)?, (load.collection, load.path.as_str()))?;
-        Ok(load.is_stream || entry.and_then(|entry| entry.loaded).is_some_and(|loaded| loaded.load == number))
+        let latest =
+            entry.and_then(|entry| entry.loaded).map(|loaded| self.load(loaded.load)).transpose()?.flatten();
+        Ok(load.is_stream || latest.is_some_and(|latest| latest.place == load.place))
     }
 
+    /// A load, and the earlier ones of the same version of its file.
+    pub fn readings(&self, number: u64) -> Result<Vec<(u64, Load)>> {
+        let (mut readings, mut next) = (Vec::<(u64, Load)>::new(), Some(number));
+        while let Some(number) = next
+            && let Some(load) = self
+                .load(number)?
+                .filter(|load| readings.first().is_none_or(|(_, last)| last.place == load.place))
+        {
+            next = load.follows;
+            readings.push((number, load));
+        }
+        Ok(readings)
+    }
+);
+
+impl Snapshot {
     pub fn files(&self, collection: u64) -> Result<Ledger> {
         let table = self.0.open_table(FILES)?;
         let entries = table.range((collection, "")..(collection + 1, ""))?;
@@ -106,24 +162,27 @@ impl Snapshot {
     pub fn loads(&self, numbers: Range<u64>) -> Result<Vec<Load>> {
         self.0.open_table(LOADS)?.range(numbers)?.map(|entry| decode(entry?.1.value())).collect()
     }
-
-    pub fn load(&self, number: u64) -> Result<Option<Load>> {
-        get(&self.0.open_table(LOADS)?, number)
-    }
 }
 
 impl Transaction {
-    pub fn load(&self, number: u64) -> Result<Option<Load>> {
-        get(&self.0.open_table(LOADS)?, number)
-    }
-
-    /// Records a load, and makes its rejects visible.
     pub fn put_load(&self, number: u64, load: &Load) -> Result<()> {
         self.0.open_table(LOADS)?.insert(number, encode(load).as_slice())?;
-        if load.counts.rejected > 0 {
-            self.0.open_table(WAITING)?.insert((load.collection, number), load.counts.rejected)?;
-        }
         Ok(())
+    }
+
+    /// Brings the entry of a load's file up to date, after an undo or a redo.
+    pub(super) fn restate_file(&self, Load { collection, path, .. }: &Load) -> Result<()> {
+        let mut entry: FileEntry =
+            get(&self.0.open_table(FILES)?, (*collection, path.as_str()))?.unwrap_or_default();
+        let Some(loaded) = &mut entry.loaded else { return Ok(()) };
+        loaded.is_undone = true;
+        for (_, reading) in self.readings(loaded.load)? {
+            if self.run(reading.run)?.is_some_and(|run| !run.is_undone) {
+                (loaded.is_undone, loaded.mapping, loaded.counts) = (false, reading.mapping, reading.counts);
+                break;
+            }
+        }
+        self.put_file(*collection, path, &entry)
     }
 
     pub fn put_file(&self, collection: u64, path: &str, entry: &FileEntry) -> Result<()> {
@@ -134,12 +193,10 @@ impl Transaction {
     /// Notes that a file which was loaded has been moved.
     pub fn move_file(&self, collection: u64, from: &str, to: &str, loaded: &Loaded) -> Result<()> {
         self.0.open_table(FILES)?.remove((collection, from))?;
-        if let Some(load) = self.load(loaded.load)? {
-            self.0
-                .open_table(LOADS)?
-                .insert(loaded.load, encode(&Load { path: to.into(), ..load }).as_slice())?;
-        }
-        Ok(())
+        let readings = self.readings(loaded.load)?.into_iter().map(|(number, _)| number);
+        self.with_replays(readings)?
+            .into_iter()
+            .try_for_each(|(number, load)| self.put_load(number, &Load { path: to.into(), ..load }))
     }
 
     /// The loads of a collection, with their numbers.
@@ -161,8 +218,9 @@ impl Transaction {
             load.entities
                 .iter()
                 .filter(|entity| entities.contains(entity))
-                .try_for_each(|entity| self.withdraw(*entity, number, 0))?;
+                .try_for_each(|entity| self.withdraw(*entity, Withdrawal::for_good(number)))?;
         }
+        self.0.open_table(KEPT)?.insert(collection, u64::MAX)?;
         entities.iter().try_for_each(|entity| self.release(*entity))?;
         self.0.open_table(FILES)?.retain_in((collection, "")..(collection + 1, ""), |_, _| false)?;
         self.0.open_table(REJECTS)?.retain_in((collection, 0, 0)..(collection + 1, 0, 0), |_, _| false)?;

@@ -8,8 +8,8 @@ use std::{
 use redb::{ReadOnlyTable, ReadableTable};
 
 use super::{
-    Snapshot, Transaction,
-    database::{Bytes, PAGES, SEGMENTS, UNLISTED, WITHDRAWN, damaged, decode, encode, under},
+    Transaction,
+    database::{Bytes, PAGES, SEGMENTS, UNLISTED, WITHDRAWN, damaged, decode, encode, readable, under},
     segment::{Block, Index, Info, Layout, Shelf, Stream},
 };
 use crate::data::Result;
@@ -110,65 +110,32 @@ impl SegmentWriter {
     }
 }
 
-pub(super) fn listed(
-    table: &impl ReadableTable<(u64, u64), Bytes>,
-    entity: u64,
-) -> Result<BTreeMap<u64, Info>> {
-    table
-        .range(under(entity))?
-        .map(|entry| {
-            entry.map_err(Into::into).and_then(|(key, info)| Ok((key.value().1, decode(info.value())?)))
-        })
-        .collect()
-}
+readable!(
+    pub fn segments(&self, entity: u64) -> Result<BTreeMap<u64, Info>> {
+        let table = self.0.open_table(SEGMENTS)?;
+        table
+            .range(under(entity))?
+            .map(|entry| {
+                entry.map_err(Into::into).and_then(|(key, info)| Ok((key.value().1, decode(info.value())?)))
+            })
+            .collect()
+    }
 
-/// Each withdrawn load, with the run that withdrew it.
-pub(super) fn withdrawn(
-    table: &impl ReadableTable<(u64, u64), u64>,
-    entity: u64,
-) -> Result<BTreeMap<u64, u64>> {
-    table
-        .range(under(entity))?
-        .map(|entry| Ok(entry.map(|(key, run)| (key.value().1, run.value()))?))
-        .collect()
-}
-
-fn live(mut segments: BTreeMap<u64, Info>, withdrawn: &BTreeMap<u64, u64>) -> BTreeMap<u64, Info> {
-    segments.retain(|_, info| info.loads.iter().any(|load| !withdrawn.contains_key(load)));
-    segments
-}
-
-impl Snapshot {
     /// The segments of an entity that still have something to say.
     pub fn live_segments(&self, entity: u64) -> Result<BTreeMap<u64, Info>> {
-        Ok(live(listed(&self.0.open_table(SEGMENTS)?, entity)?, &self.withdrawn(entity)?))
+        let (mut segments, withdrawn) = (self.segments(entity)?, self.withdrawn(entity)?);
+        segments.retain(|_, info| !info.loads.is_subset(&withdrawn));
+        Ok(segments)
     }
-
-    pub fn withdrawn(&self, entity: u64) -> Result<BTreeMap<u64, u64>> {
-        withdrawn(&self.0.open_table(WITHDRAWN)?, entity)
-    }
-}
+);
 
 impl Transaction {
-    pub fn live_segments(&self, entity: u64) -> Result<BTreeMap<u64, Info>> {
-        Ok(live(
-            listed(&self.0.open_table(SEGMENTS)?, entity)?,
-            &withdrawn(&self.0.open_table(WITHDRAWN)?, entity)?,
-        ))
-    }
-
     pub fn list_segment(&self, lease: u64, entity: u64, number: u64, info: &Info) -> Result<()> {
         self.0
             .open_table(UNLISTED)?
             .remove((lease, number))?
             .ok_or_else(|| damaged("a segment was swept while it was written"))?;
         self.0.open_table(SEGMENTS)?.insert((entity, number), encode(info).as_slice())?;
-        Ok(())
-    }
-
-    /// Hides a load's contributions to an entity. `run` is 0 if no undo could want them back.
-    pub fn withdraw(&self, entity: u64, load: u64, run: u64) -> Result<()> {
-        self.0.open_table(WITHDRAWN)?.insert((entity, load), run)?;
         Ok(())
     }
 
@@ -189,8 +156,7 @@ impl Transaction {
     }
 
     pub fn drop_entity(&self, entity: u64) -> Result<()> {
-        let segments = listed(&self.0.open_table(SEGMENTS)?, entity)?;
-        segments.into_keys().try_for_each(|number| self.remove_segment(entity, number))?;
-        Ok(self.0.open_table(WITHDRAWN)?.retain_in(under(entity), |_, _| false)?)
+        self.segments(entity)?.into_keys().try_for_each(|number| self.remove_segment(entity, number))?;
+        Ok(self.0.open_table(WITHDRAWN)?.retain_in((entity, 0, 0)..(entity + 1, 0, 0), |_, _| false)?)
     }
 }

@@ -15,12 +15,12 @@ use super::{
     Load, Snapshot,
     codec::Cursor,
     database::{Bytes, LOADS, PAGES, damaged, get},
+    histories::prefix_of,
     listing::Pages,
-    segment::{DELETED, Info, LOAD, Layout, ROW, Segment, Shelf, Sources, Stream, TIME, undecodable},
+    segment::{DELETED, Info, LOAD, Layout, ROSTER, ROW, Segment, Sources, Stream, TIME, undecodable},
 };
 use crate::{
-    data::{Column, Error, Pick, Result, Sorted, Texts, Type, convert, sort_texts},
-    fold::{self, Contribution, Standing},
+    data::{Column, Error, Pick, Result, Sorted, Texts, Type, Value, convert, sort_texts},
     parallel::{self, Flow},
 };
 
@@ -35,6 +35,10 @@ pub struct KeyRange {
 }
 
 impl KeyRange {
+    pub fn only(id: &str) -> Self {
+        Self { start: id.into(), end: Some(format!("{id}\0")) }
+    }
+
     pub fn intersect(self, other: Self) -> Self {
         Self { start: self.start.max(other.start), end: self.end.into_iter().chain(other.end).min() }
     }
@@ -48,14 +52,18 @@ impl KeyRange {
 
 /// Some segments, and the columns that are wanted from them.
 pub struct Scan {
-    shelf: Arc<dyn Shelf>,
     segments: Vec<Arc<Segment>>,
-    /// The load, the row, the time and whether it is a delete come first.
+    /// The load, the row, the time, whether it is a delete and its roster come first.
     layout: Layout,
     hidden: BTreeSet<u64>,
     /// For each segment, whether it has hidden loads, and where it has each wanted column.
     plans: Vec<(bool, Vec<Option<usize>>)>,
     loads: Option<ReadOnlyTable<u64, Bytes>>,
+    /// The loads of a run that isn't published.
+    drafts: HashMap<u64, Load>,
+    /// For each segment, whether it is among those to whose ids the scan keeps.
+    focus: Option<Vec<bool>>,
+    pub(super) has_rosters: bool,
 }
 
 struct Block {
@@ -72,6 +80,7 @@ pub struct Merged<'a> {
     blocks: Vec<Arc<Block>>,
     picks: Vec<Pick>,
     sorted: Sorted,
+    start: &'a str,
     /// The share of the scan that is done once this range is, from 0 to 1.
     pub progress: f64,
 }
@@ -84,27 +93,33 @@ impl Snapshot {
         hidden: BTreeSet<u64>,
         wanted: &[(u64, Type)],
     ) -> Result<Scan> {
+        Ok(Scan { loads: Some(self.0.open_table(LOADS)?), ..Scan::new(self.open(segments)?, hidden, wanted) })
+    }
+
+    pub fn open(&self, segments: impl IntoIterator<Item = (u64, Info)>) -> Result<Vec<Arc<Segment>>> {
         let shelf = Arc::new(Pages(self.0.open_table(PAGES)?));
-        let segments = segments
+        segments
             .into_iter()
-            .map(|(number, info)| Segment::open(&*shelf, number, info).map(Arc::new))
-            .collect::<Result<_>>()?;
-        Ok(Scan { loads: Some(self.0.open_table(LOADS)?), ..Scan::new(shelf, segments, hidden, wanted) })
+            .map(|(number, info)| Segment::open(shelf.clone(), number, info).map(Arc::new))
+            .collect()
     }
 }
 
 impl Scan {
-    const ORIGIN_COLUMNS: usize = 4;
+    const ORIGIN_COLUMNS: usize = 5;
 
-    pub fn new(
-        shelf: Arc<dyn Shelf>,
-        segments: Vec<Arc<Segment>>,
-        hidden: BTreeSet<u64>,
-        wanted: &[(u64, Type)],
-    ) -> Self {
-        let layout =
-            [&[(LOAD, Type::Int), (ROW, Type::Int), (TIME, Type::Int), (DELETED, Type::Boolean)], wanted]
-                .concat();
+    pub fn new(segments: Vec<Arc<Segment>>, hidden: BTreeSet<u64>, wanted: &[(u64, Type)]) -> Self {
+        let layout = [
+            &[
+                (LOAD, Type::Int),
+                (ROW, Type::Int),
+                (TIME, Type::Int),
+                (DELETED, Type::Boolean),
+                (ROSTER, Type::list(Type::Int)),
+            ],
+            wanted,
+        ]
+        .concat();
         let plan = |segment: &Arc<Segment>| {
             let stored: HashMap<u64, usize> =
                 segment.info.layout.iter().map(|(number, _)| *number).zip(0..).collect();
@@ -113,12 +128,50 @@ impl Scan {
                 layout.iter().map(|(number, _)| stored.get(number).copied()).collect(),
             )
         };
-        Self { plans: segments.iter().map(plan).collect(), shelf, segments, layout, hidden, loads: None }
+        let (plans, has_rosters) =
+            (segments.iter().map(plan).collect(), segments.iter().any(|segment| segment.info.has(ROSTER)));
+        Self {
+            plans,
+            segments,
+            layout,
+            hidden,
+            loads: None,
+            drafts: HashMap::new(),
+            focus: None,
+            has_rosters,
+        }
+    }
+
+    /// Also reads the segments of a run that isn't published, which has these loads.
+    pub fn with_drafts(self, segments: &[Arc<Segment>], drafts: HashMap<u64, Load>) -> Self {
+        let all = [&self.segments, segments].concat();
+        Self {
+            loads: self.loads,
+            drafts,
+            ..Self::new(all, self.hidden, &self.layout[Self::ORIGIN_COLUMNS..])
+        }
+    }
+
+    /// Says that only the ids of these loads matter. Where they are few, the others are passed over.
+    pub fn focus_on(&mut self, loads: &BTreeSet<u64>) {
+        let focus: Vec<bool> =
+            self.segments.iter().map(|segment| !segment.info.loads.is_disjoint(loads)).collect();
+        let rows = |kept: bool| {
+            self.segments
+                .iter()
+                .zip(&focus)
+                .filter(|(_, each)| **each == kept)
+                .map(|(segment, _)| segment.info.rows)
+                .sum::<u64>()
+        };
+        self.focus = (!self.has_rosters && rows(true) * 16 < rows(false)).then_some(focus);
     }
 
     pub fn load(&self, number: u64) -> Result<Load> {
         let load = self.loads.as_ref().map(|loads| get(loads, number)).transpose()?;
-        load.flatten().ok_or_else(|| damaged(&format!("load {number} is not in the catalog")))
+        load.flatten()
+            .or_else(|| self.drafts.get(&number).cloned())
+            .ok_or_else(|| damaged(&format!("load {number} is not in the catalog")))
     }
 
     /// Merges the ids in `range`, has `work` do each part on some core, and hands the results to
@@ -130,7 +183,8 @@ impl Scan {
         work: impl Fn(Merged<'_>) -> Result<T> + Sync,
         take: impl FnMut(T) -> Result<Flow>,
     ) -> Result<()> {
-        let parts = self.parts(range, descending);
+        let parts = self
+            .parts(&KeyRange { start: self.cut_before(&range.start).into(), ..range.clone() }, descending);
         let (count, mut held) = (parts.len(), HashMap::<(usize, usize), Arc<Block>>::new());
         let jobs = parts.into_iter().enumerate().map(|(done, part)| {
             let places = self.segments.iter().enumerate().flat_map(|(segment, each)| {
@@ -145,7 +199,16 @@ impl Scan {
             held = blocks.iter().map(|block| ((block.segment, block.number), block.clone())).collect();
             Ok((part, blocks, (done + 1) as f64 / count as f64))
         });
-        parallel::ordered(jobs, |(part, blocks, progress)| work(self.merge(&part, blocks, progress)?), take)
+        parallel::ordered(
+            jobs,
+            |(part, blocks, progress)| work(self.merge(&part, &range.start, blocks, progress)?),
+            take,
+        )
+    }
+
+    /// A parent's rosters and its lines are read together.
+    fn cut_before<'a>(&self, id: &'a str) -> &'a str {
+        if self.has_rosters { prefix_of(id) } else { id }
     }
 
     fn parts(&self, range: &KeyRange, descending: bool) -> Vec<KeyRange> {
@@ -160,7 +223,8 @@ impl Scan {
             .map(|segment| segment.index.first.get(0));
         let within =
             |id: &&str| *id > range.start.as_str() && range.end.as_deref().is_none_or(|end| *id < end);
-        let mut starts: Vec<&str> = inner_starts.chain(openings).filter(within).collect();
+        let mut starts: Vec<&str> =
+            inner_starts.chain(openings).map(|id| self.cut_before(id)).filter(within).collect();
         starts.sort_unstable_by(|a, b| if descending { b.cmp(a) } else { a.cmp(b) });
         // Segments that open at the same ids are all needed for the first range anyway.
         let (mut cuts, mut at, mut step) =
@@ -181,30 +245,54 @@ impl Scan {
         parts
     }
 
-    fn merge(&self, part: &KeyRange, mut blocks: Vec<Arc<Block>>, progress: f64) -> Result<Merged<'_>> {
+    fn merge<'a>(
+        &'a self,
+        part: &KeyRange,
+        start: &'a str,
+        mut blocks: Vec<Arc<Block>>,
+        progress: f64,
+    ) -> Result<Merged<'a>> {
         let rows_of = |block: &Block| {
             self.ids(block)?.texts().map(|ids| part.overlap(ids, ids)).ok_or_else(undecodable)
         };
-        blocks.retain(|block| rows_of(block).map_or(true, |rows| !rows.is_empty()));
-        let (mut picks, mut ids) = (Vec::new(), Vec::new());
+        let is_aside = |block: &Block| self.focus.as_ref().is_some_and(|focus| !focus[block.segment]);
+        blocks.retain(|block| is_aside(block) || rows_of(block).map_or(true, |rows| !rows.is_empty()));
+        blocks.sort_by_key(|block| is_aside(block));
+        let (mut picks, mut ids, mut sought) = (Vec::new(), Vec::new(), None);
         for (source, block) in blocks.iter().enumerate() {
+            let sought = is_aside(block)
+                .then(|| &*sought.get_or_insert_with(|| ids.iter().copied().collect::<BTreeSet<&str>>()));
+            if sought.is_some_and(BTreeSet::is_empty) {
+                break;
+            }
             let texts = self.ids(block)?.texts().ok_or_else(undecodable)?;
             let loads = if self.plans[block.segment].0 { self.column(block, 0)? } else { None };
-            for row in rows_of(block)?
-                .filter(|&row| loads.is_none_or(|loads| !self.hidden.contains(&(loads.words()[row] as u64))))
-            {
-                picks.push(Pick::new(source, row));
-                ids.push(texts.get(row));
+            let equal_to = |id: &&str| {
+                texts.partition_point(|each| each < *id)..texts.partition_point(|each| each <= *id)
+            };
+            let ranges = match sought {
+                Some(sought) => {
+                    sought.range(texts.get(0)..=texts.get(texts.len() - 1)).map(equal_to).collect()
+                }
+                None => vec![rows_of(block)?],
+            };
+            for rows in ranges {
+                for row in rows.filter(|&row| {
+                    loads.is_none_or(|loads| !self.hidden.contains(&(loads.words()[row] as u64)))
+                }) {
+                    picks.push(Pick::new(source, row));
+                    ids.push(texts.get(row));
+                }
             }
         }
         let sorted = sort_texts(&ids);
-        Ok(Merged { scan: self, blocks, picks, sorted, progress })
+        Ok(Merged { scan: self, blocks, picks, sorted, start, progress })
     }
 
     fn ids<'b>(&self, block: &'b Block) -> Result<&'b Column> {
         let segment = &self.segments[block.segment];
         let decode = || {
-            let bytes = segment.read(&*self.shelf, Stream::Ids, block.number)?;
+            let bytes = segment.read(Stream::Ids, block.number)?;
             Cursor(&bytes)
                 .frame()
                 .and_then(|frame| frame.column(&Type::String, segment.rows_in(block.number)))
@@ -217,7 +305,7 @@ impl Scan {
         let Some(position) = self.plans[block.segment].1[at] else { return Ok(None) };
         let segment = &self.segments[block.segment];
         let decode = || {
-            let bytes = block.values.get_or_init(|| segment.read(&*self.shelf, Stream::Values, block.number));
+            let bytes = block.values.get_or_init(|| segment.read(Stream::Values, block.number));
             let mut cursor = Cursor(bytes.as_ref().map_err(Error::clone)?);
             let frame = std::iter::from_fn(|| cursor.frame()).nth(position);
             let (stored, wanted) = (&segment.info.layout[position].1, &self.layout[at].1);
@@ -234,10 +322,16 @@ impl Scan {
     }
 }
 
-/// A contribution, with the number of its load.
-pub type Located = Contribution<(Pick, u64)>;
-
 impl Merged<'_> {
+    pub fn scan(&self) -> &Scan {
+        self.scan
+    }
+
+    /// Where the range that was asked for starts.
+    pub(super) fn start(&self) -> &str {
+        self.start
+    }
+
     /// Each id's contributions, in the order of the ids.
     pub fn groups(&self) -> impl Iterator<Item = impl ExactSizeIterator<Item = Pick> + Clone> {
         self.sorted.groups().map(|group| group.iter().map(|&at| self.picks[at as usize]))
@@ -269,38 +363,48 @@ impl Merged<'_> {
         }))
     }
 
-    /// Appends one id's contributions, arranged for folding. `known` remembers the loads.
-    pub fn arrange(
-        &self,
-        group: impl Iterator<Item = Pick>,
-        known: &mut std::collections::BTreeMap<u64, Standing>,
-        into: &mut Vec<Located>,
-    ) -> Result<()> {
-        let start = into.len();
-        for pick in group {
-            let word = |at| {
-                Ok::<_, Error>(
-                    self.scan.column(&self.blocks[pick.source as usize], at)?.ok_or_else(undecodable)?.words()
-                        [pick.row as usize] as u64,
-                )
-            };
-            let number = word(0)?;
-            let load = match known.get(&number) {
-                Some(standing) => *standing,
-                None => *known.entry(number).or_insert(self.scan.load(number)?.standing()),
-            };
-            let times = self
-                .scan
-                .column(&self.blocks[pick.source as usize], 2)?
-                .filter(|times| times.state(pick.row as usize).has_value());
-            let load = times.map(|times| times.words()[pick.row as usize]).map_or(load, |time| Standing {
-                place: time,
-                time,
-                ..load
-            });
-            into.push(Contribution { load, row: word(1)?, at: (pick, number) });
+    pub fn id(&self, pick: Pick) -> Result<&str> {
+        Ok(self
+            .scan
+            .ids(&self.blocks[pick.source as usize])?
+            .texts()
+            .ok_or_else(undecodable)?
+            .get(pick.row as usize))
+    }
+
+    /// One cell of a wanted column, which leaves the other blocks as they are. None if it is absent.
+    pub fn cell(&self, pick: Pick, wanted: usize) -> Result<Option<Value<'_>>> {
+        self.cell_at(pick, wanted + Scan::ORIGIN_COLUMNS)
+    }
+
+    #[inline]
+    fn cell_at(&self, pick: Pick, at: usize) -> Result<Option<Value<'_>>> {
+        let (column, row) = (self.scan.column(&self.blocks[pick.source as usize], at)?, pick.row as usize);
+        Ok(column.filter(|column| column.state(row).is_provided()).map(|column| column.get(row)))
+    }
+
+    #[inline]
+    fn word(&self, pick: Pick, at: usize) -> Result<Option<i64>> {
+        Ok(if let Some(Value::Int(word)) = self.cell_at(pick, at)? { Some(word) } else { None })
+    }
+
+    pub fn load_of(&self, pick: Pick) -> Result<u64> {
+        let Segment { info, .. } = &*self.scan.segments[self.blocks[pick.source as usize].segment];
+        match info.loads.first().filter(|_| info.loads.len() == 1) {
+            Some(only) => Ok(*only),
+            None => Ok(self.word(pick, 0)?.ok_or_else(undecodable)? as u64),
         }
-        fold::arrange(&mut into[start..]);
-        Ok(())
+    }
+
+    pub(super) fn row_of(&self, pick: Pick) -> Result<u64> {
+        Ok(self.word(pick, 1)?.ok_or_else(undecodable)? as u64)
+    }
+
+    pub(super) fn time_of(&self, pick: Pick) -> Result<Option<i64>> {
+        self.word(pick, 2)
+    }
+
+    pub(super) fn roster_cell(&self, pick: Pick) -> Result<Value<'_>> {
+        Ok(self.cell_at(pick, 4)?.unwrap_or(Value::Null))
     }
 }

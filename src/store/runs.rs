@@ -1,22 +1,23 @@
 //! The history of runs.
 
-use std::{collections::BTreeSet, fmt, ops::Range};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    ops::Range,
+};
 
 use redb::ReadableTable;
 use serde::{Deserialize, Serialize};
 
 use super::{
     Catalog, Snapshot, Transaction,
-    database::{COLLECTION_RUNS, REVISIONS, RUNS, decode, encode, get, under},
+    database::{COLLECTION_RUNS, KEPT, REVISIONS, RUNS, decode, encode, get, readable, under},
 };
 use crate::{
-    data::{Counts, Error, Kind, Result, time, words},
-    model::file,
+    data::{Changes, Counts, Error, Kind, Result, time, words},
+    model::{Pipeline, file},
     parallel::Flow,
 };
-
-/// How many of a collection's runs that wrote something keep what they replaced.
-const KEEP_RUNS: usize = 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -48,6 +49,20 @@ pub struct Run {
     pub state: RunState,
     pub scheduled: bool,
     pub is_stream: bool,
+    /// Whether it read rejects again, and no files or messages.
+    pub is_replay: bool,
+    pub is_undone: bool,
+    /// The later runs that read some of its files again.
+    pub reprocessed_by: BTreeSet<u64>,
+    /// For a snapshot: the place before which it withdrew its feed's loads, and from which entities.
+    pub cutoff: Option<(i64, Vec<u64>)>,
+    /// How many of its collection's runs that wrote something can be undone, this one included.
+    pub keeps: usize,
+    /// How many rows failed each check that only counts, and missed in each look-up.
+    pub counted: BTreeMap<String, u64>,
+    /// For a dry run, what it would do to each entity.
+    #[serde(skip)]
+    pub changes: Vec<Changes>,
     /// Whether it is a stream's, and ended only so that the next can begin.
     #[serde(skip)]
     pub is_cut: bool,
@@ -80,7 +95,20 @@ pub struct Run {
 
 impl Run {
     pub fn wrote(&self) -> bool {
-        self.files > 0 || self.counts.read > 0
+        if self.is_replay {
+            self.counts.read > self.counts.rejected
+        } else {
+            self.files > 0 || self.counts.read > 0
+        }
+    }
+
+    /// Its state, unless it is undone.
+    pub fn standing(&self) -> String {
+        if self.is_undone { "undone".into() } else { self.state.to_string() }
+    }
+
+    pub fn add_counted(&mut self, counted: &BTreeMap<String, u64>) {
+        counted.iter().for_each(|(what, rows)| *self.counted.entry(what.clone()).or_default() += rows);
     }
 
     pub fn conclude(&mut self, outcome: Result<()>) {
@@ -116,7 +144,16 @@ impl Run {
         let labelled = errors
             .map(|error| ("error", error))
             .chain(self.first_reject.iter().map(|reject| ("reject", reject.clone())))
-            .chain(drift.chain(self.warnings.iter().cloned()).map(|warning| ("warning", warning)));
+            .chain(
+                drift
+                    .chain(
+                        self.counted
+                            .iter()
+                            .map(|(what, rows)| format!("{} {what}", words::count(*rows, "row"))),
+                    )
+                    .chain(self.warnings.iter().cloned())
+                    .map(|warning| ("warning", warning)),
+            );
         labelled
             .chain(self.notes.iter().map(|note| ("note", note.clone())))
             .chain(self.log.iter().map(|line| ("print", line.clone())))
@@ -130,27 +167,9 @@ pub struct FailedFile {
     pub reason: String,
 }
 
-/// The oldest of a collection's runs that is kept undoable.
-pub(super) fn oldest_kept(table: &impl ReadableTable<(u64, u64), bool>, collection: u64) -> Result<u64> {
-    let mut kept = 0;
-    for entry in table.range(under(collection))?.rev() {
-        let (key, wrote) = entry?;
-        kept += usize::from(wrote.value());
-        if kept > KEEP_RUNS {
-            return Ok(key.value().1 + 1);
-        }
-    }
-    Ok(1)
-}
-
-impl Snapshot {
+readable!(
     pub fn run(&self, number: u64) -> Result<Option<Run>> {
         get(&self.0.open_table(RUNS)?, number)
-    }
-
-    /// Newest first.
-    pub fn runs(&self, limit: usize) -> Result<Vec<Run>> {
-        self.0.open_table(RUNS)?.iter()?.rev().take(limit).map(|entry| decode(entry?.1.value())).collect()
     }
 
     /// Hands over a collection's runs, from the newest down.
@@ -161,6 +180,24 @@ impl Snapshot {
             }
         }
         Ok(())
+    }
+);
+
+impl Snapshot {
+    /// The definitions as a run used them.
+    pub fn definitions_of(&self, run: &Run) -> Result<Pipeline> {
+        let text = self
+            .0
+            .open_table(REVISIONS)?
+            .get(run.revision)?
+            .map(|text| text.value().to_owned())
+            .unwrap_or_default();
+        file::parse(&text).map_err(|why| super::database::damaged(&why.to_string()))
+    }
+
+    /// Newest first.
+    pub fn runs(&self, limit: usize) -> Result<Vec<Run>> {
+        self.0.open_table(RUNS)?.iter()?.rev().take(limit).map(|entry| decode(entry?.1.value())).collect()
     }
 
     /// A collection's newest run, or its newest that wrote something.
@@ -191,6 +228,7 @@ impl Transaction {
             self.end_run(&Run { state: RunState::Interrupted, ..killed })?;
         }
         let first = self.take_numbers("load", loads)?;
+        run.keeps = catalog.pipeline.collection(&run.name)?.keep_runs();
         (run.number, run.loads) = (self.take_numbers("run", 1)?, first..first + loads);
         let mut revisions = self.0.open_table(REVISIONS)?;
         if revisions.get(catalog.revision)?.is_none() {
@@ -201,7 +239,21 @@ impl Transaction {
 
     pub fn put_run(&self, run: &Run) -> Result<()> {
         self.0.open_table(RUNS)?.insert(run.number, encode(run).as_slice())?;
-        self.0.open_table(COLLECTION_RUNS)?.insert((run.collection, run.number), run.wrote())?;
+        let mut runs = self.0.open_table(COLLECTION_RUNS)?;
+        let had_written =
+            runs.insert((run.collection, run.number), run.wrote())?.is_some_and(|wrote| wrote.value());
+        if run.wrote() && !had_written {
+            let mut writers = runs
+                .range(under(run.collection))?
+                .rev()
+                .filter(|entry| !matches!(entry, Ok((_, wrote)) if !wrote.value()));
+            let oldest = writers
+                .nth(run.keeps.max(1))
+                .transpose()?
+                .map_or(1, |(key, _)| key.value().1 + 1)
+                .max(self.oldest_kept(run.collection)?);
+            self.0.open_table(KEPT)?.insert(run.collection, oldest)?;
+        }
         Ok(())
     }
 

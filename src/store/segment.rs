@@ -32,6 +32,8 @@ pub const TIME: u64 = 8;
 pub const PARTITION: u64 = 9;
 /// A Kinesis message's sequence number. A Kafka message has its offset as its line.
 pub const SEQUENCE: u64 = 10;
+/// Present only where the contribution is a parent's roster: the lines that it has.
+pub const ROSTER: u64 = 11;
 pub const FIRST_FIELD: u64 = 32;
 
 /// A read holds about one block of each segment in memory.
@@ -71,8 +73,8 @@ impl Info {
         self.bytes.iter().sum()
     }
 
-    pub fn has_deletes(&self) -> bool {
-        self.layout.iter().any(|(number, _)| *number == DELETED)
+    pub fn has(&self, column: u64) -> bool {
+        self.layout.iter().any(|(number, _)| *number == column)
     }
 }
 
@@ -222,6 +224,7 @@ impl Index {
 
 /// A segment that is ready to be read.
 pub struct Segment {
+    pub(super) shelf: Arc<dyn Shelf>,
     pub number: u64,
     pub info: Info,
     pub(super) index: Index,
@@ -232,23 +235,19 @@ pub(super) fn undecodable() -> crate::data::Error {
 }
 
 impl Segment {
-    pub fn open(shelf: &dyn Shelf, number: u64, info: Info) -> Result<Self> {
+    pub fn open(shelf: Arc<dyn Shelf>, number: u64, info: Info) -> Result<Self> {
         let bytes = unsealed(shelf.read(number, Stream::Index, 0..info.bytes[Stream::Index as usize])?)?;
-        Ok(Self { number, info, index: Index::decode(&bytes).ok_or_else(undecodable)? })
-    }
-
-    pub fn new(number: u64, info: Info, index: Index) -> Self {
-        Self { number, info, index }
+        Ok(Self { shelf, number, info, index: Index::decode(&bytes).ok_or_else(undecodable)? })
     }
 
     pub(super) fn rows_in(&self, block: usize) -> usize {
         self.index.rows[block] as usize
     }
 
-    pub(super) fn read(&self, shelf: &dyn Shelf, stream: Stream, block: usize) -> Result<Vec<u8>> {
+    pub(super) fn read(&self, stream: Stream, block: usize) -> Result<Vec<u8>> {
         let ends = &self.index.ends[stream as usize];
         let start = block.checked_sub(1).map_or(0, |before| ends[before]);
-        unsealed(shelf.read(self.number, stream, start as u64..ends[block] as u64)?)
+        unsealed(self.shelf.read(self.number, stream, start as u64..ends[block] as u64)?)
     }
 }
 

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Snapshot, Transaction,
-    database::{STATES, encode, get},
+    Transaction,
+    database::{STATES, encode, get, readable},
 };
 use crate::data::{Counts, Result, positions::Positions};
 
@@ -36,6 +36,8 @@ pub struct CollectionState {
     pub positions: BTreeMap<String, Positions>,
     /// Why its stream has stopped, and waits for a person.
     pub stopped: Option<String>,
+    /// A hash of the files of its last snapshot, and whether that withdrew what they lack.
+    pub snapshot: Option<(u128, bool)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,11 +97,11 @@ impl CollectionState {
     }
 }
 
-impl Snapshot {
+readable!(
     pub fn state(&self, collection: u64) -> Result<CollectionState> {
         get(&self.0.open_table(STATES)?, collection).map(Option::unwrap_or_default)
     }
-}
+);
 
 impl Transaction {
     pub fn change_state<T>(

@@ -15,7 +15,7 @@ use super::{
     monitor::Monitor,
 };
 use crate::{
-    data::{Error, Result},
+    data::{Error, Kind, Result},
     model::Pipeline,
     parallel::Cancel,
     store::Catalog,
@@ -83,6 +83,7 @@ pub struct Context {
     pub(super) quitting: bool,
     /// Each job's continuation, and whether keys wait for it.
     jobs: HashMap<u64, (Then<Box<dyn Any + Send>>, bool)>,
+    awaited: Cancel,
     last_number: u64,
     pub(super) runtime: runtime::Handle,
     pub(super) messages: UnboundedSender<Message>,
@@ -106,6 +107,7 @@ impl Context {
             outside: None,
             quitting: false,
             jobs: HashMap::new(),
+            awaited: Cancel::default(),
             last_number: Self::BASE,
             runtime,
             messages,
@@ -203,6 +205,31 @@ impl Context {
         });
     }
 
+    /// Runs `work` while keys wait and the status line says `doing`, and shows its error if it fails. Ctrl-C gives it up.
+    pub fn await_work<T: Send + 'static>(
+        &mut self,
+        doing: &str,
+        work: impl FnOnce(&Workspace, &Cancel) -> Result<T> + Send + 'static,
+        then: impl FnOnce(T, &mut Context) + 'static,
+    ) {
+        self.status = (!doing.is_empty()).then(|| (Tone::Good, doing.into()));
+        let (cancel, asker) = (Cancel::default(), self.current);
+        self.awaited = cancel.clone();
+        self.spawn(
+            move |workspace| work(workspace, &cancel),
+            move |outcome, context| {
+                context.status = None;
+                match outcome {
+                    Ok(done) => then(done, context),
+                    Err(error) if error.kind == Kind::Cancelled => {}
+                    Err(error) if asker == Self::BASE => context.say(Tone::Bad, error),
+                    Err(error) => context.refuse(error),
+                }
+            },
+        );
+        self.hold_keys();
+    }
+
     /// Keys that are typed ahead wait for the job just started, and so land where they were meant to.
     pub fn hold_keys(&mut self) {
         self.jobs.entry(self.last_number).and_modify(|(_, holds)| *holds = true);
@@ -213,6 +240,7 @@ impl Context {
     }
 
     pub(super) fn release_keys(&mut self) {
+        self.awaited.cancel();
         self.jobs.values_mut().for_each(|(_, holds)| *holds = false);
     }
 

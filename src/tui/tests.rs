@@ -161,7 +161,7 @@ fn view_data_filters_includes_and_orders() {
         .press("/balanc")
         .shows("balance decimal")
         .press("<tab> > 1<tab>city<tab>balance desc<enter>");
-    studio.shows("record 1 of 3").press("<enter>").shows("city  Tromsø");
+    studio.shows("record 1 of 3").press("<enter>").shows("city     Tromsø         Tromsø");
 }
 
 #[test]

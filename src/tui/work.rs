@@ -39,7 +39,7 @@ pub fn can_pause(collection: &str, context: &Context) -> Result<(), &'static str
     require(status.has_switch(), "it has no schedule").and(require(!status.is_paused(), "it is paused"))
 }
 
-fn verdict(run: &Run) -> (Tone, String) {
+pub fn verdict(run: &Run) -> (Tone, String) {
     let remark = run.remarks().into_iter().next();
     let tone = match (run.state, &remark) {
         (RunState::Failed, _) => Tone::Bad,

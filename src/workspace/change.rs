@@ -1,14 +1,14 @@
 //! The one way that definitions change: checked whole, and with stored data following them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::{
-    Workspace, check,
+    Workspace, check, losses,
     renames::{Named, field_origins, origins},
     secrets,
 };
 use crate::{
-    data::{Error, Kind, Result, convert, time, words},
+    data::{Changes, Error, Kind, Result, time},
     model::{Node, NodeKind, Pipeline, Role, Schema, names},
     store::{Catalog, EntityNumbers, Transaction},
 };
@@ -26,6 +26,8 @@ pub struct Applied {
     pub changes: Vec<(&'static str, String)>,
     /// The stored data that goes.
     pub losses: Vec<String>,
+    /// What other rules do to the records.
+    pub alterations: Vec<Changes>,
     pub warnings: Vec<String>,
     /// Why collections cannot run yet.
     pub unfinished: Vec<String>,
@@ -51,6 +53,7 @@ impl Workspace {
             Ok::<_, Error>(Applied {
                 changes: changes(&old.pipeline, &catalog.pipeline),
                 losses: Vec::new(),
+                alterations: Vec::new(),
                 warnings,
                 unfinished: report.unfinished,
                 catalog,
@@ -69,11 +72,19 @@ impl Workspace {
             let mut applied = draft(&old)?;
             if !applied.changes.is_empty() {
                 renumber(&old, &mut applied.catalog)?;
-                applied.losses = drop_unowned(transaction, &old, &applied.catalog)?;
+                let snapshot = self.store.read()?;
+                let reasons = losses::check_retypes(&snapshot, &old, &mut applied.catalog)?;
+                applied.losses =
+                    losses::drop_unowned(transaction, &snapshot, &old, &applied.catalog, &reasons)?;
                 if !applied.losses.is_empty() && !caution.force && !caution.dry_run {
-                    return Err(Error::new(Kind::DataLoss, "this would drop stored data")
-                        .caused_by(applied.losses.join("\n")));
+                    let hint = (!reasons.is_empty()).then(|| "to clear the field and fill it anew, add --force and then run its collections with --reprocess".into());
+                    return Err(Error {
+                        hint,
+                        ..Error::new(Kind::DataLoss, "this would drop stored data")
+                            .caused_by(applied.losses.join("\n"))
+                    });
                 }
+                applied.alterations = losses::alterations(&snapshot, &old, &applied.catalog)?;
                 applied.catalog.revision += 1;
                 for &added in applied
                     .catalog
@@ -130,7 +141,13 @@ fn changes(old: &Pipeline, new: &Pipeline) -> Vec<(&'static str, String)> {
         Some(_) => (old.get(node) != new.get(node)).then(|| ("updated", new.describe(node))),
     };
     let removed = old.nodes().filter(|node| !origins.iter().any(|(_, origin)| origin.as_ref() == Some(node)));
-    origins.iter().filter_map(change).chain(removed.map(|node| ("removed", old.describe(&node)))).collect()
+    let shared = (old.shared != new.shared).then(|| ("updated", "the shared functions".into()));
+    origins
+        .iter()
+        .filter_map(change)
+        .chain(removed.map(|node| ("removed", old.describe(&node))))
+        .chain(shared)
+        .collect()
 }
 
 /// Gives `new` the numbers that its data is stored under.
@@ -157,10 +174,9 @@ fn renumber(old: &Catalog, new: &mut Catalog) -> Result<()> {
             let (fields, mut numbers) = (new.pipeline.schemas[&node.name].all_fields(), BTreeMap::new());
             for (field, origin) in fields.iter().zip(field_origins(&old_fields, &fields)) {
                 // Under a new number, a field starts with no values.
-                let kept = origin.filter(|origin| convert::certain(&origin.ty, &field.ty));
                 numbers.insert(
                     field.name.clone(),
-                    kept.map_or_else(|| Ok(new.new_number()), |origin| before.field(&origin.name))?,
+                    origin.map_or_else(|| Ok(new.new_number()), |origin| before.field(&origin.name))?,
                 );
             }
             entities.insert(node.name, EntityNumbers { number: before.number, fields: numbers });
@@ -168,43 +184,4 @@ fn renumber(old: &Catalog, new: &mut Catalog) -> Result<()> {
     }
     (new.collections, new.entities) = (collections, entities);
     Ok(())
-}
-
-/// Drops the data whose number `new` no longer has, and says what that was.
-fn drop_unowned(transaction: &Transaction, old: &Catalog, new: &Catalog) -> Result<Vec<String>> {
-    let mut losses = Vec::new();
-    for (name, before) in &old.entities {
-        let after = new.entity_numbered(before.number);
-        let segments = transaction.live_segments(before.number)?;
-        let Some((_, after)) = after else {
-            losses.extend((!segments.is_empty()).then(|| format!("the records of entity `{name}`")));
-            transaction.drop_entity(before.number)?;
-            continue;
-        };
-        let stored: BTreeSet<_> =
-            segments.values().flat_map(|info| &info.layout).map(|(number, _)| number).collect();
-        let kept: BTreeSet<_> = after.fields.values().collect();
-        for (field, _) in
-            before.fields.iter().filter(|(_, number)| stored.contains(number) && !kept.contains(number))
-        {
-            let why =
-                if after.fields.contains_key(field) { ", which might not fit its new type" } else { "" };
-            losses.push(format!("the values of `{name}.{field}`{why}"));
-        }
-    }
-    let entities: Vec<u64> = new.entities.values().map(|numbers| numbers.number).collect();
-    for (name, &number) in
-        old.collections.iter().filter(|(_, number)| new.collection_name(**number).is_none())
-    {
-        let loads = transaction.loads_of(number)?.into_iter().filter(|(_, load)| load.counts.read > 0);
-        let paths: BTreeSet<_> = loads.map(|(_, load)| load.path).collect();
-        losses.extend((!paths.is_empty()).then(|| {
-            format!(
-                "what collection `{name}` loaded from {}, and its rejects",
-                words::count(paths.len(), "file")
-            )
-        }));
-        transaction.drop_collection(number, &entities)?;
-    }
-    Ok(losses)
 }

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use crate::{
     connector::{self, Connector},
-    data::{Error, Field, Result},
+    data::{Error, Field, Result, Survivorship, Type, words},
     engine::{self, Plan, Stage},
-    model::{Collection, Definition, Pipeline, Role, Schema, Setting, Transform, names},
+    expr::{Expression, Library},
+    model::{Collection, Definition, Pipeline, Role, Schema, Setting, Settings, Transform, feeds, names},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -31,6 +32,10 @@ impl Report {
 
 pub fn check(pipeline: &Pipeline) -> Report {
     let mut report = Report::default();
+    let library = match engine::library(pipeline) {
+        Ok(library) => library,
+        Err(error) => return Report { errors: vec![error.message], ..report },
+    };
     for (node, definition) in pipeline.nodes().filter_map(|node| Some((node.clone(), pipeline.get(&node)?))) {
         let checked = names::check_node(&node.name).and_then(|()| match &definition {
             Definition::System(system) => Connector::of(&system.kind).and_then(|connector| {
@@ -44,8 +49,8 @@ pub fn check(pipeline: &Pipeline) -> Report {
                 system.settings.check(&connector.settings(), &["kind", "description", "was"])
             }),
             Definition::Collection(collection) => check_collection(pipeline, &node.name, collection),
-            Definition::Schema(schema) => check_schema(schema),
-            Definition::Transform(transform) => check_transform(pipeline, &node.name, transform),
+            Definition::Schema(schema) => check_schema(pipeline, &node.name, schema, &library),
+            Definition::Transform(transform) => check_transform(pipeline, &node.name, transform, &library),
         });
         report
             .errors
@@ -128,6 +133,27 @@ fn check_collection(pipeline: &Pipeline, name: &str, collection: &Collection) ->
             .and_then(|()| engine::check_settings(&collection.settings))?,
         Err(_) => {}
     }
+    if let Some(setting) = feeds::SETTINGS.iter().find(|setting| {
+        collection
+            .settings
+            .get(setting.key)
+            .is_some_and(|value| value.starts_with(Settings::FROM_ENVIRONMENT))
+    }) {
+        return Err(format!(
+            "`{}` says what stored data means, and cannot come from the environment",
+            setting.key
+        ));
+    }
+    if let Some((dump, _)) =
+        pipeline.feed(name).find(|(_, other)| collection.is_stream() && other.snapshot().is_some())
+    {
+        return Err(format!("a stream cannot share a feed with the snapshot `{dump}`"));
+    }
+    if let Some(feed) =
+        collection.settings.get(feeds::FEED.key).filter(|feed| pipeline.feed_of(feed) != *feed)
+    {
+        return Err(format!("`{feed}` is itself part of the feed `{}`; name that", pipeline.feed_of(feed)));
+    }
     let Some(name) = &collection.source else { return Ok(()) };
     match schema(pipeline, name)?.role {
         Role::Source => Ok(()),
@@ -135,23 +161,87 @@ fn check_collection(pipeline: &Pipeline, name: &str, collection: &Collection) ->
     }
 }
 
-fn check_schema(schema: &Schema) -> Result<(), String> {
+fn check_schema(pipeline: &Pipeline, name: &str, schema: &Schema, library: &Library) -> Result<(), String> {
     names::check_fields(schema.role, &schema.fields).map_err(|bad| bad.reason)?;
     let plain = Schema {
         was: schema.was.clone(),
         description: schema.description.clone(),
+        checks: schema.checks.clone(),
         ..Schema::new(schema.role, schema.fields.clone())
     };
     if schema.role != Role::Entity && *schema != plain {
         return Err("only an entity has persistence settings".into());
     }
+    if schema.role == Role::Source && !schema.checks.is_empty() {
+        return Err("only a canonical or an entity has checks".into());
+    }
+    for (name, check) in &schema.checks {
+        let compiled =
+            Expression::compile_with(&check.when, &schema.targets(), Some(&Type::Boolean), library);
+        names::check_node(name)
+            .and(compiled.map_err(|mistake| mistake.message))
+            .map_err(|why| format!("check `{name}`: {why}"))?;
+    }
     let fields = schema.all_fields();
+    schema
+        .survivorship
+        .iter()
+        .try_for_each(|rule| check_rule(pipeline, rule, &fields, None))
+        .map_err(|why| format!("`survivorship`: {why}"))?;
+    for field in &fields {
+        let checked = field
+            .survivorship
+            .iter()
+            .try_for_each(|rule| check_rule(pipeline, rule, &fields, Some(&field.ty)));
+        checked.map_err(|why| format!("the `survivorship` of `{}`: {why}", field.name))?;
+    }
+    if let Some((dump, _)) = schema.merge_include.as_ref().and_then(|_| {
+        pipeline
+            .feeding(name)
+            .flat_map(|(name, _)| pipeline.feed(name))
+            .find(|(_, each)| each.snapshot().is_some())
+    }) {
+        return Err(format!(
+            "`merge-include` keeps what a record's first row gave, and the snapshot `{dump}` withdraws that row each time"
+        ));
+    }
     schema.merge_include.iter().flatten().try_for_each(|name| {
         Field::position(&fields, name).map(drop).map_err(|why| format!("`merge-include`: {why}"))
     })
 }
 
-fn check_transform(pipeline: &Pipeline, name: &str, transform: &Transform) -> Result<(), String> {
+/// `ty` is None for an entity's default, which falls back on `latest` where values have no order.
+fn check_rule(
+    pipeline: &Pipeline,
+    rule: &Survivorship,
+    fields: &[Field],
+    ty: Option<&Type>,
+) -> Result<(), String> {
+    match rule {
+        Survivorship::Prefer(names) => {
+            let known =
+                || pipeline.collections.keys().flat_map(|name| [name.as_str(), pipeline.feed_of(name)]);
+            names
+                .iter()
+                .find(|name| !known().any(|each| each == *name))
+                .map_or(Ok(()), |name| Err(words::no_such("collection or feed", name, known())))
+        }
+        Survivorship::Newest(date) if !fields[Field::position(fields, date)?].ty.is_time() => {
+            Err(format!("`{date}` is not a date or a datetime"))
+        }
+        Survivorship::Max | Survivorship::Min if ty.is_some_and(Type::is_nested) => {
+            Err("lists, objects and JSON have no order".into())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_transform(
+    pipeline: &Pipeline,
+    name: &str,
+    transform: &Transform,
+    library: &Library,
+) -> Result<(), String> {
     let (from, to) = (schema(pipeline, &transform.from)?, schema(pipeline, &transform.to)?);
     if from.role == Role::Entity {
         return Err(format!(
@@ -171,5 +261,5 @@ fn check_transform(pipeline: &Pipeline, name: &str, transform: &Transform) -> Re
     let listed = |problems: Vec<engine::Problem>| {
         problems.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
     };
-    Stage::compile(name, transform, &from.fields, to).map(drop).map_err(listed)
+    Stage::compile(name, transform, &from.fields, to, library).map(drop).map_err(listed)
 }

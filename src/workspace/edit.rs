@@ -5,7 +5,12 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use super::{Applied, Caution, Workspace, change::node_origins, renames::follow_fields, secrets};
+use super::{
+    Applied, Caution, Workspace,
+    change::node_origins,
+    renames::{follow_fields, follow_own_fields},
+    secrets,
+};
 use crate::{
     connector::Connector,
     data::{Error, Kind, Result},
@@ -106,7 +111,7 @@ impl Workspace {
     pub fn apply(&self, path: &Path, prune: bool, caution: Caution) -> Result<Applied> {
         let given = self.read_pipeline(path)?;
         self.change(caution, |pipeline| merge(pipeline, &given, prune)).map_err(|error| match error.kind {
-            Kind::DataLoss => {
+            Kind::DataLoss if error.hint.is_none() => {
                 error.hint("for a rename, add `was = \"old name\"`; to drop the data, add --force")
             }
             _ => error,
@@ -184,6 +189,7 @@ impl Workspace {
             pipeline.put(&node.name, definition);
             if let Some(Definition::Schema(before)) = before {
                 warnings = follow_fields(pipeline, &node.name, &before.fields, |_| true);
+                follow_own_fields(&mut pipeline.schemas[&node.name], &before);
                 forget_removed_targets(pipeline, &node.name);
             }
             if let Some(collection) =
@@ -206,6 +212,21 @@ impl Workspace {
                 .within("a transform would no longer fit")
                 .hint("first change that mapping, or the field at its other end"),
             _ => error,
+        })
+    }
+
+    /// `original` is what the dialog opened with.
+    pub fn save_shared(&self, original: Option<&str>, script: &str) -> Result<Applied> {
+        self.check_unlocked()?;
+        self.change(Caution::default(), |pipeline| {
+            if pipeline.shared.as_deref() != original {
+                return Err(Error::new(
+                    Kind::Conflict,
+                    "the shared functions have been changed since they were opened here",
+                ));
+            }
+            pipeline.shared = Some(script.to_owned()).filter(|script| !script.trim().is_empty());
+            Ok(Vec::new())
         })
     }
 
@@ -248,6 +269,7 @@ fn merge(pipeline: &mut Pipeline, given: &Pipeline, prune: bool) -> Result<Vec<S
     if prune {
         *pipeline = Pipeline::default();
     }
+    pipeline.shared = given.shared.clone().or(pipeline.shared.take());
     for (node, definition) in given.nodes().filter_map(|node| Some((node.clone(), given.get(&node)?))) {
         let before = pipeline.get(&node);
         pipeline.put(&node.name, definition);

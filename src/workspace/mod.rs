@@ -8,15 +8,19 @@ mod check;
 pub mod demo;
 mod drift;
 mod edit;
+mod erase;
 mod health;
 mod history;
 mod import;
+mod losses;
+mod rejects;
 mod renames;
 mod samples;
 mod scheduler;
 mod secrets;
 mod status;
 mod streams;
+mod undo;
 
 use std::{
     path::{Path, PathBuf},
@@ -27,20 +31,27 @@ pub use automap::automap;
 pub use change::{Applied, Caution};
 pub use check::{Report, check};
 pub use edit::{Save, locate};
+pub use erase::Erased;
 pub use health::CollectionStatus;
 pub use history::{Activity, FileOutcome};
 pub use import::Import;
+pub use rejects::{Cause, Chosen, WaitingReject};
 pub use scheduler::{Host, News, Scheduler};
-pub use status::{CollectionFiles, Overview, WaitingReject};
+pub use status::{CollectionFiles, Overview};
 pub use streams::PartitionStatus;
 
 use crate::{
     connector::{Access, Connector, FileSystem, webhook},
     data::{Error, Kind, Result, time, words},
     engine::{self, Inlet, Request},
+    expr::Library,
     model::{Collection, Pipeline, Settings, System},
-    parallel::Cancel,
-    query::{Query, Reading},
+    parallel::{Cancel, Flow},
+    query::{
+        Query, Reading,
+        conflicts::{self, Conflict},
+        why::{self, Why},
+    },
     store::{Catalog, Compaction, Progress, Run, Store},
 };
 
@@ -207,6 +218,27 @@ impl Workspace {
         Reading::open(&snapshot, &snapshot.catalog()?, entity, query)
     }
 
+    pub fn why(&self, entity: &str, id: &str, field: Option<&str>) -> Result<Why> {
+        let snapshot = self.store.read()?;
+        why::why(&snapshot, &snapshot.catalog()?, entity, id, field)
+    }
+
+    pub fn conflicts(
+        &self,
+        entity: &str,
+        field: Option<&str>,
+        cancel: &Cancel,
+        take: impl FnMut(Conflict) -> Result<Flow>,
+    ) -> Result<()> {
+        let snapshot = self.store.read()?;
+        conflicts::conflicts(&snapshot, &snapshot.catalog()?, entity, field, cancel, take)
+    }
+
+    /// Reads the entities that have been compiled into look-ups.
+    pub fn look_up(&self, catalog: &Catalog, library: &Library, cancel: &Cancel) -> Result<()> {
+        engine::lookups::fill(library, &self.store, catalog, cancel)
+    }
+
     /// How many records an entity has. Many can be counted with one reading of the definitions.
     pub fn count(&self, catalog: &Catalog, entity: &str, cancel: &Cancel) -> Result<u64> {
         Reading::open(&self.store.read()?, catalog, entity, &Query::default())?.count(cancel)
@@ -221,6 +253,7 @@ impl Workspace {
                     .hint("try again when it has finished"));
             }
         }
+        self.store.write(|transaction| transaction.release_rejects())?;
         let shrunk = self.store.shrink()?;
         Ok(Compacted { before, after: self.store.bytes(), shrunk })
     }

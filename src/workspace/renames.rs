@@ -6,9 +6,9 @@ use std::{
 };
 
 use crate::{
-    data::Field,
+    data::{Field, Survivorship},
     expr::syntax,
-    model::{Pipeline, Transform},
+    model::{Pipeline, Schema, Transform},
     script::source::{self, Outline},
 };
 
@@ -99,18 +99,45 @@ pub fn follow_fields(
     warnings
 }
 
-fn follow_inputs(transform: &mut Transform, renames: &Renames) {
-    for text in transform.map.values_mut().chain(&mut transform.filter).chain(&mut transform.delete_when) {
-        let mut found = Vec::new();
-        syntax::parse(text).iter().for_each(|tree| drop(syntax::references(tree, &mut found)));
-        replace(
-            text,
-            found
-                .into_iter()
-                .filter_map(|(path, span)| Some((span, syntax::reference(renames.get(&path)?))))
-                .collect(),
-        );
+/// Has a schema's checks and rules follow its own fields. What was written anew with the rename is left alone.
+pub fn follow_own_fields(schema: &mut Schema, before: &Schema) {
+    let mut renames = Renames::new();
+    collect(&before.fields, &schema.fields, &[], &mut renames);
+    let unchanged = schema.checks.iter_mut().filter(|(name, check)| before.checks.get(*name) == Some(check));
+    unchanged.for_each(|(_, check)| follow_expression(&mut check.when, &renames));
+    let mut changing = schema.merge_include.take();
+    let dates = schema
+        .survivorship_mut()
+        .filter_map(|rule| if let Survivorship::Newest(date) = rule { Some(date) } else { None });
+    for name in dates.chain(changing.iter_mut().flatten()) {
+        renames.get(std::slice::from_ref(name)).into_iter().for_each(|renamed| name.clone_from(renamed));
     }
+    schema.merge_include = changing;
+}
+
+fn follow_expression(text: &mut String, renames: &Renames) {
+    let mut found = Vec::new();
+    syntax::parse(text).iter().for_each(|tree| drop(syntax::references(tree, &mut found)));
+    replace(
+        text,
+        found
+            .into_iter()
+            .filter_map(|(path, span)| Some((span, syntax::reference(renames.get(&path)?))))
+            .collect(),
+    );
+}
+
+fn follow_inputs(transform: &mut Transform, renames: &Renames) {
+    let list = transform
+        .each
+        .as_deref()
+        .and_then(|each| syntax::references(&syntax::parse(each).ok()?, &mut Vec::new()));
+    let of_item = |(path, name): (&Vec<String>, &String)| {
+        let inner = path.strip_prefix(list.as_deref()?).filter(|inner| !inner.is_empty())?;
+        Some(([&["item".to_owned()], inner].concat(), name.clone()))
+    };
+    let with_items = renames.iter().filter_map(of_item).chain(renames.clone()).collect();
+    transform.expressions_mut().for_each(|text| follow_expression(text, &with_items));
     if let Some(script) = &mut transform.script {
         // The whole access is replaced, since `.name` may have to become `["a name"]`.
         let access = |span: Range<usize>| {

@@ -29,7 +29,12 @@ impl Workspace {
         route: &[String],
         cancel: &Cancel,
     ) -> Result<Sample> {
-        self.read_sample(catalog, collection, false, cancel)?.along(&catalog.pipeline, route, cancel)
+        self.read_sample(catalog, collection, false, cancel)?.along(
+            &catalog.pipeline,
+            route,
+            cancel,
+            |library| self.look_up(catalog, library, cancel),
+        )
     }
 
     /// With no source yet, or `as_found`, the rows are read by fields that are inferred on the spot.

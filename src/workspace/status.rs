@@ -1,4 +1,4 @@
-//! How things stand: the workspace as a whole, and a collection's files and rejects.
+//! How things stand: the workspace as a whole, and a collection's files.
 
 use std::{
     collections::HashMap,
@@ -7,9 +7,8 @@ use std::{
 
 use super::{CollectionStatus, Workspace};
 use crate::{
-    data::{Error, Reject, Result, time},
+    data::{Error, Result, time},
     engine::{self, FileStatus, Plan},
-    parallel::Flow,
     store::{Catalog, Run},
 };
 
@@ -33,23 +32,6 @@ pub struct CollectionFiles {
     pub stale: usize,
     /// Whether a piece of its branch is missing, so that it cannot run.
     pub unfinished: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct WaitingReject {
-    pub collection: String,
-    pub run: u64,
-    pub path: String,
-    /// Whether a later version of its file has been loaded since.
-    pub outdated: bool,
-    pub reject: Reject,
-}
-
-impl WaitingReject {
-    /// Its file, for a person to read.
-    pub fn file(&self) -> String {
-        format!("{}{}", self.path, if self.outdated { " (an earlier version)" } else { "" })
-    }
 }
 
 impl Workspace {
@@ -116,43 +98,5 @@ impl Workspace {
             })
         })?;
         files
-    }
-
-    /// Hands over the waiting rejects of one collection or of all, file by file. With `of_file`,
-    /// only those that one run made of one file.
-    pub fn rejects(
-        &self,
-        collection: Option<&str>,
-        of_file: Option<(u64, &str)>,
-        mut take: impl FnMut(WaitingReject) -> Result<Flow>,
-    ) -> Result<()> {
-        let snapshot = self.store.read()?;
-        let catalog = snapshot.catalog()?;
-        for name in collection.map_or_else(
-            || catalog.pipeline.collections.keys().map(String::as_str).collect(),
-            |name| vec![name],
-        ) {
-            let number = catalog.collection_number(name)?;
-            for (load, _) in snapshot.waiting(number)? {
-                let Some(origin) = snapshot
-                    .load(load)?
-                    .filter(|origin| of_file.is_none_or(|file| file == (origin.run, &origin.path)))
-                else {
-                    continue;
-                };
-                let outdated = !snapshot.is_current(load)?;
-                let waiting = |reject| WaitingReject {
-                    collection: name.into(),
-                    run: origin.run,
-                    path: origin.path.clone(),
-                    outdated,
-                    reject,
-                };
-                if snapshot.rejects(number, load, |reject| take(waiting(reject)))? == Flow::Enough {
-                    return Ok(());
-                }
-            }
-        }
-        Ok(())
     }
 }

@@ -9,7 +9,7 @@ use crate::{
         streams::{Partition, Seek, Subscription},
     },
     data::{
-        Error, Result,
+        Envelope, Error, Result,
         positions::{Next, Positions},
     },
     engine::{
@@ -174,9 +174,23 @@ impl Workspace {
         };
         // Shards that have expired are no longer there to be moved.
         positions.partitions.retain(|_, _| chosen.partition.is_some());
-        positions.partitions.extend(moved.iter().map(|(id, next)| (id.clone(), next.clone().into())));
+        positions.partitions.extend(moved.clone());
         if !dry_run {
             self.store.write(|transaction| {
+                // The messages that will be read again would be rejected again, or be loaded.
+                for (load, _) in transaction.waiting(number)? {
+                    let delivery = transaction.load(load)?.and_then(|load| load.delivery).unwrap_or_default();
+                    let comes_again = |message: &Envelope| {
+                        (&delivery.path, delivery.nth) == (&chosen.stream, positions.generation)
+                            && moved.get(&message.partition).is_some_and(|to| to.next.comes_to(message))
+                    };
+                    transaction.change_rejects(number, load, |pack| {
+                        pack.retain(|reject| {
+                            reject.is_settled || !reject.envelope.as_deref().is_some_and(comes_again)
+                        });
+                        Ok(())
+                    })?;
+                }
                 transaction.change_state(number, |state| {
                     state.positions.insert(chosen.stream.clone(), positions);
                     state.stopped = None;
@@ -185,8 +199,8 @@ impl Workspace {
         }
         Ok(moved
             .into_iter()
-            .map(|(id, next)| {
-                (id.clone(), before.partitions.get(&id).cloned().unwrap_or_default().next, next)
+            .map(|(id, to)| {
+                (id.clone(), before.partitions.get(&id).cloned().unwrap_or_default().next, to.next)
             })
             .collect())
     }

@@ -103,7 +103,7 @@ fn dropping_stored_data_needs_force() {
     let without_b: String =
         TWO_FEEDS.lines().filter(|line| !line.starts_with("collection.B")).collect::<Vec<_>>().join("\n");
     for (pipeline, loss, left) in [
-        (TWO_FEEDS.replace("n = \"int\"", "n = \"date\""), "the values of `T.n`", "k,a, | l,b,"),
+        (TWO_FEEDS.replace("n = \"int\"", "n = \"date\""), "the 1 value of `T.n`", "k,a, | l,b,"),
         (without_b, "what collection `B` loaded from 1 file", "k,a,1"),
     ] {
         let scratch = loaded();

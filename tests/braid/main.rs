@@ -1,16 +1,20 @@
 //! Tests of the built binary, as users call it. They are one program so that they link once.
 
 mod definitions;
+mod deletes;
 mod docs;
 mod files;
 mod formats;
+mod history;
 mod import;
+mod library;
 mod model;
 mod processes;
 mod processing;
 mod public_data;
 mod query;
 mod records;
+mod rejects;
 mod schedules;
 mod scratch;
 mod scripts;

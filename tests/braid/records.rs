@@ -116,11 +116,11 @@ fn a_bad_row_is_kept_with_its_cause_and_reaches_no_branch() {
     assert_eq!(scratch.run(3, &["A"]), [5, 1, 1, 3]);
     assert_eq!([scratch.rows("Plain", &[]), scratch.rows("Inverse", &[])], ["p-q,4", "P-Q,0.25"]);
     insta::assert_snapshot!(scratch.ok(&["rejects"]), @r"
-    A: A/1.csv, line 4, ToInverse.n: division by zero
+    1:3  A: A/1.csv, line 4, ToInverse.n: division by zero
         p,zero,0,
-    A: A/1.csv, line 5, Plain.id: a part of the id `p-` is null, so different rows could share it
+    1:4  A: A/1.csv, line 5, Plain.id: a part of the id `p-` is null, so different rows could share it
         p,,2,
-    A: A/1.csv, line 7, Row.n: `many` is not a number
+    1:5  A: A/1.csv, line 7, Row.n: `many` is not a number
         p,r,many,
     ");
     scratch.apply(&FAN_OUT.replace("1 / n", "try(1 / n, null)"));

@@ -60,6 +60,20 @@ fn a_bad_message_is_a_reject_with_its_place_and_the_stream_goes_on() {
         .map(|reject| format!("{}@{}", reject["partition"], reject["offset"]).replace('"', ""))
         .collect();
     assert_eq!(places, ["1@1", "1@2", "1@3", "1@4"]);
+    scratch.ok(&["seek", "S", "2", "--partition", "1"]);
+    assert_eq!(drain(&scratch, 3), [4, 1, 0, 3]);
+    let rejects = scratch.expect(0, &["rejects", "S", "--json"]).objects();
+    assert_eq!(rejects.len(), 4, "those that were read again are there once");
+
+    // Neither comes after the message for `c` that followed them.
+    for (reject, text) in rejects.iter().zip([row("a", 5), row("c", 6)]) {
+        scratch.ok(&["correct", "S", reject["key"].as_str().unwrap(), &text]);
+    }
+    scratch.expect(3, &["replay", "S"]);
+    assert_eq!(scratch.rows("T", &[]), "a,5 | c,3");
+    assert!(scratch.ok(&["why", "T", "a"]).contains("events partition 1 offset 1, as corrected"));
+    scratch.ok(&["dismiss", "S", "--all"]);
+    scratch.ok(&["status"]);
 }
 
 #[test]
@@ -89,9 +103,9 @@ map.isRecent = "year(messageTime()) > 2020"
 #[test]
 fn csv_messages_come_with_or_without_a_header_and_with_any_separator() {
     let topic = Topic::mocked(1);
-    topic.send(0, &["a,1", "b;2\r\nc;3\r\n", "N,Key\n4,d", "\"e,f\",5", "g,6,7"]);
+    topic.send(0, &["a,1", "b;2\r\nc;3\r\n", "N,Key\n4,d", "\"e,f\",5", "g,6,7", "\"h,8\ni,9"]);
     let scratch = topic.workspace(&with("media-type = 'text/csv'"));
-    assert_eq!(drain(&scratch, 3), [6, 5, 0, 1]);
+    assert_eq!(drain(&scratch, 3), [7, 5, 0, 2]);
     assert_eq!(scratch.rows("T", &[]), "a,1 | b,2 | c,3 | d,4 | \"e,f\",5");
 }
 

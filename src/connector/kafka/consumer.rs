@@ -9,7 +9,7 @@ use rdkafka::{
     Offset,
     consumer::{CommitMode, Consumer as _},
     error::{KafkaError, RDKafkaErrorCode as Code},
-    message::{Headers, Message as _},
+    message::{BorrowedMessage, Headers, Message as _},
 };
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -54,6 +54,48 @@ fn hash(message: Message<'_>) -> u64 {
         message.value.unwrap_or_default(),
         xxh3_64(message.key.unwrap_or_default()) ^ message.time.unwrap_or(0) as u64,
     )
+}
+
+#[inline]
+fn message<'a>(read: &'a BorrowedMessage<'_>, partition: &'a str) -> Message<'a> {
+    let time = read.timestamp().to_millis().and_then(|millis| millis.checked_mul(1000));
+    Message {
+        partition,
+        offset: messages::Offset::Number(read.offset()),
+        time,
+        key: read.key(),
+        value: read.payload(),
+    }
+}
+
+/// For positions that were moved and not read up to: a message beside each, by which to know the topic again.
+pub fn witnesses(
+    cluster: &Cluster,
+    client: &Client,
+    topic: &str,
+    bounds: &Bounds,
+    offsets: &BTreeMap<i32, i64>,
+) -> Result<BTreeMap<i32, (i64, u64)>> {
+    // The last offset can be the end of a transaction, which is no message.
+    let starts = bounds
+        .iter()
+        .filter(|(_, (low, high))| low < high)
+        .map(|(id, (low, _))| (*id, Offset::Offset((offsets[id] - 2).max(*low))));
+    let (mut left, mut found, deadline): (BTreeMap<_, _>, _, _) =
+        (starts.collect(), BTreeMap::new(), Instant::now() + REPLY_WITHIN);
+    client.assign(&list(topic, left.clone())).map_err(|error| cluster.explain(client, topic, &error))?;
+    while !left.is_empty() && Instant::now() < deadline {
+        let id = match client.poll(Duration::from_millis(50)) {
+            Some(Ok(read)) => {
+                found.entry(read.partition()).or_insert((read.offset(), hash(message(&read, ""))));
+                read.partition()
+            }
+            Some(Err(KafkaError::PartitionEOF(id))) => id,
+            _ => continue,
+        };
+        let _ = client.pause(&list(topic, left.remove_entry(&id)));
+    }
+    Ok(found)
 }
 
 fn replaced(topic: &str, sign: String) -> Error {
@@ -125,7 +167,12 @@ impl Topic {
                 "retention has removed up to {} of `{topic}` that had not been read",
                 words::count(missing, "message")
             );
-            return Err(Error::input(message).caused_by(ranges.collect::<Vec<_>>().join(", ")).hint(MOVE_ON));
+            let hint = format!(
+                "{MOVE_ON}, to `earliest` with `--partition {}`{}",
+                gaps[0].0,
+                if gaps.len() > 1 { " and so on" } else { "" }
+            );
+            return Err(Error::input(message).caused_by(ranges.collect::<Vec<_>>().join(", ")).hint(hint));
         }
         client.assign(&list(topic, starts)).map_err(|error| cluster.explain(&client, topic, &error))?;
         (base.identity, base.covers_all) = (identity.or(base.identity), subscription.partition.is_none());
@@ -174,28 +221,19 @@ impl Topic {
                 },
             };
             let Some(partition) = self.partitions.get_mut(&read.partition()) else { continue };
-            let time = read.timestamp().to_millis().and_then(|millis| millis.checked_mul(1000));
-            let message = Message {
-                partition: &partition.name,
-                offset: messages::Offset::Number(read.offset()),
-                time,
-                key: read.key(),
-                value: read.payload(),
-            };
+            let message = message(&read, &partition.name);
+            if partition
+                .witness
+                .is_some_and(|(offset, known)| offset == read.offset() && known != hash(message))
+            {
+                let sign = format!(
+                    "offset {} of partition {} holds another message than it did",
+                    read.offset(),
+                    partition.name
+                );
+                return Err(replaced(topic, sign));
+            }
             if read.offset() < partition.next {
-                if partition
-                    .witness
-                    .is_some_and(|(offset, known)| offset == read.offset() && known != hash(message))
-                {
-                    return Err(replaced(
-                        topic,
-                        format!(
-                            "offset {} of partition {} holds another message than it did",
-                            read.offset(),
-                            partition.name
-                        ),
-                    ));
-                }
                 continue;
             }
             into.push(message);

@@ -95,11 +95,19 @@ impl Cluster {
             .or(self.endpoint.split(',').next())
             .unwrap_or_default();
         let (cause, security) = (
-            cause.split(" (after ").next().unwrap_or(cause),
+            cause
+                .split(" (after ")
+                .flat_map(|part| part.split(", verify that ssl.ca"))
+                .flat_map(|part| part.split(": broker certificate could not"))
+                .next()
+                .unwrap_or(cause),
             self.config.get("security.protocol").unwrap_or_default(),
         );
         let says = |words: &[&str]| words.iter().any(|word| cause.to_lowercase().contains(word));
         let (step, hint) = match code {
+            Code::Authentication if cause.trim_end().ends_with("mechanisms:") => {
+                ("signing in failed".into(), "that port has no signing in; change `security` or the port")
+            }
             Code::Authentication if says(&["mechanism"]) && !says(&["invalid credentials"]) => {
                 ("signing in failed".into(), "choose a `mechanism` that the broker offers")
             }
@@ -111,7 +119,7 @@ impl Cluster {
             }
             _ if says(&["certificate verify", "self-signed", "self signed"]) => (
                 format!("the TLS certificate of {server} is not trusted, or is for another name"),
-                "for a private authority, set `ca-file`; and use the name that the certificate has",
+                "for a private authority, give its CA certificate as `ca-file`; and use the name that the certificate has",
             ),
             _ if says(&["certificate required", "bad certificate", "unknown ca"]) => (
                 format!("TLS failed: {server} wants a client certificate that it trusts"),
@@ -133,7 +141,7 @@ impl Cluster {
                 }
                 Ok(()) => (
                     format!("{server} took the connection, and did not answer as Kafka does"),
-                    "check that `security` suits that port, and that the port is a broker's",
+                    "check that `security` suits that port, which may want TLS or signing in, and that the port is a broker's",
                 ),
             },
         };

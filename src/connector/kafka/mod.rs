@@ -20,7 +20,7 @@ use super::streams::{Broker, Consumer, Partition, Room, Seek, Subscription};
 use crate::data::{
     Error, Kind, Result,
     messages::Messages,
-    positions::{Next, Positions},
+    positions::{Next, Position, Positions},
     words,
 };
 
@@ -187,8 +187,8 @@ impl Broker for Cluster {
         Ok(read.newest(count))
     }
 
-    fn locate(&self, subscription: &Subscription, seek: &Seek) -> Result<BTreeMap<String, Next>> {
-        let client = Client::new(&self.config, None)?;
+    fn locate(&self, subscription: &Subscription, seek: &Seek) -> Result<BTreeMap<String, Position>> {
+        let client = Client::new(&self.config, Some(&subscription.group))?;
         let bounds = self.bounds(&client, subscription)?;
         let by_time = match seek {
             Seek::Time(time) => self.offsets(
@@ -210,9 +210,14 @@ impl Broker for Cluster {
                     })?
                 }
             };
-            Ok((id.to_string(), Next::Offset(offset)))
+            Ok((id, offset))
         };
-        bounds.into_iter().map(offset).collect()
+        let offsets = bounds.clone().into_iter().map(offset).collect::<Result<BTreeMap<_, _>>>()?;
+        let mut witnesses = consumer::witnesses(self, &client, &subscription.stream, &bounds, &offsets)?;
+        let position = |(id, offset): (i32, i64)| {
+            (id.to_string(), Position { witness: witnesses.remove(&id), ..Next::Offset(offset).into() })
+        };
+        Ok(offsets.into_iter().map(position).collect())
     }
 
     fn subscribe(&self, subscription: &Subscription, positions: Positions) -> Result<Box<dyn Consumer>> {

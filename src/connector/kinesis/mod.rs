@@ -23,7 +23,7 @@ use crate::{
     data::{
         Error, Result,
         messages::Messages,
-        positions::{Next, Positions},
+        positions::{Next, Position, Positions},
         time, words,
     },
     model::Setting,
@@ -135,7 +135,7 @@ impl Broker for Region {
         Ok(read.newest(count))
     }
 
-    fn locate(&self, subscription: &Subscription, seek: &Seek) -> Result<BTreeMap<String, Next>> {
+    fn locate(&self, subscription: &Subscription, seek: &Seek) -> Result<BTreeMap<String, Position>> {
         let shards = self.shards(subscription)?;
         let next = match seek {
             Seek::Earliest => Next::Earliest,
@@ -148,8 +148,8 @@ impl Broker for Region {
             }
             Seek::Offset(sequence) => Next::AtSequence(sequence.clone()),
         };
-        // Asking for an iterator shows whether the shard has such a place.
-        shards.iter().take(1).try_for_each(|shard| {
+        // Asking for an iterator shows whether the shard has such a number.
+        shards.iter().filter(|_| matches!(seek, Seek::Offset(_))).try_for_each(|shard| {
             self.0
                 .ask::<Value>(
                     "GetShardIterator",
@@ -157,7 +157,7 @@ impl Broker for Region {
                 )
                 .map(drop)
         })?;
-        Ok(shards.into_iter().map(|shard| (shard.shard_id, next.clone())).collect())
+        Ok(shards.into_iter().map(|shard| (shard.shard_id, next.clone().into())).collect())
     }
 
     fn subscribe(&self, subscription: &Subscription, positions: Positions) -> Result<Box<dyn Consumer>> {

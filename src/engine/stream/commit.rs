@@ -6,8 +6,9 @@ use crate::{
     engine::{
         buffer::Encoded,
         publish::{DETAILS, Publisher},
+        sink::{Sink, Written},
     },
-    store::{CollectionState, Load, Run, SegmentWriter, Store, Transaction},
+    store::{CollectionState, Delivery, Load, Run, SegmentWriter, Store, Transaction},
 };
 
 /// So many rejects in a row are no accident, and stop the stream.
@@ -17,6 +18,8 @@ const REJECTS_PER_PACK: usize = 2_048;
 pub struct Committer<'a> {
     /// None for a dry run.
     pub store: Option<&'a Store>,
+    /// Where a dry run's rows go, and those that have gone there.
+    pub drafts: (Sink<'a>, Vec<Written>),
     pub publisher: Publisher<'a>,
     pub board: &'a Board,
     pub stream: &'a str,
@@ -27,11 +30,20 @@ pub struct Committer<'a> {
 }
 
 impl Committer<'_> {
-    pub fn commit(&mut self, digests: &[Digest]) -> Result<()> {
+    pub fn commit(&mut self, digests: &mut [Digest]) -> Result<()> {
+        for digest in digests.iter_mut().filter(|_| self.store.is_none()) {
+            for (segment, destination) in digest.segments.drain(..).zip(self.publisher.destinations) {
+                self.drafts.1.extend(
+                    segment.map(|encoded| self.drafts.0.put(destination, encoded)).transpose()?.flatten(),
+                );
+            }
+        }
+        let digests = &*digests;
         let Some(last) = digests.last() else { return Ok(()) };
         let (mut run, mut added) = (self.run.clone(), Counts::default());
         for digest in digests {
             added += digest.counts;
+            run.add_counted(&digest.counted);
             run.first_reject = run.first_reject.or_else(|| digest.rejects.first().map(ToString::to_string));
             run.unknown
                 .extend(digest.unknown.iter().take(DETAILS.saturating_sub(run.unknown.len())).cloned());
@@ -53,19 +65,18 @@ impl Committer<'_> {
             store.write(|transaction| {
                 self.publisher.check_definitions(transaction, &run)?;
                 digests.iter().try_for_each(|digest| self.put_rows(transaction, digest))?;
-                let entities =
-                    self.publisher.destinations.iter().map(|destination| destination.number).collect();
-                let load = Load {
-                    collection: run.collection,
-                    run: run.number,
+                let delivery = Delivery {
                     path: self.stream.into(),
-                    place: run.started,
-                    time: last.received,
-                    counts: run.counts,
-                    entities,
-                    is_stream: true,
+                    nth: last.positions.generation,
+                    ..Delivery::default()
                 };
+                let load =
+                    Load { time: last.received, delivery: Some(Box::new(delivery)), ..self.load(&run) };
+                transaction.add_waiting(run.collection, run.loads.start, added.rejected as i64)?;
                 transaction.put_load(run.loads.start, &load).and_then(|()| transaction.put_run(&run))?;
+                if !self.run.wrote() {
+                    self.publisher.release(transaction)?;
+                }
                 transaction
                     .pass_time(last.received)
                     .and_then(|()| transaction.change_state(run.collection, remember))
@@ -96,6 +107,19 @@ impl Committer<'_> {
                 .hint("see the rejects, fix the mapping or the media type, and start it again")
         };
         longest.map(stop).map_or(Ok(()), Err)
+    }
+
+    pub fn load(&self, run: &Run) -> Load {
+        Load {
+            collection: run.collection,
+            run: run.number,
+            path: self.stream.into(),
+            place: run.started,
+            counts: run.counts,
+            entities: self.publisher.destinations.iter().map(|destination| destination.number).collect(),
+            is_stream: true,
+            ..Load::default()
+        }
     }
 
     fn put_rows(&self, transaction: &Transaction, digest: &Digest) -> Result<()> {

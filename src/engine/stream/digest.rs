@@ -1,7 +1,7 @@
 //! Turns one batch of messages into segments and rejects. Any core can do any batch.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
@@ -20,7 +20,7 @@ use crate::{
         flow::Passage,
     },
     expr::Origin,
-    format::Decoded,
+    format::{Decoded, Mark},
     parallel::Cancel,
     script::Runner,
 };
@@ -38,6 +38,7 @@ pub struct Digest {
     pub rejects: Vec<Reject>,
     pub counts: Counts,
     pub unmatched: u64,
+    pub counted: BTreeMap<String, u64>,
     pub unknown: BTreeSet<String>,
     pub printed: Vec<String>,
     pub positions: Positions,
@@ -115,7 +116,7 @@ impl Digester<'_> {
             numbers: &numbers,
             lines: &offsets,
             is_unbroken: true,
-            stream: Some((received, &carriers)),
+            stream: Some((&|_| received, &carriers)),
         };
         let mut buffers: Vec<_> = self.destinations.iter().map(Buffer::new).collect();
         routed.arrivals.into_iter().for_each(|arrival| buffers[arrival.entity].push(arrival, &provenance));
@@ -139,6 +140,8 @@ impl Digester<'_> {
                 key: message.key.map(|key| as_text(key).into()),
                 headers,
                 received,
+                nth: carriers.locate(numbers[at]).1,
+                is_delete: raw_rows.get(at).is_some_and(|row| row.mark == Some(Mark::Delete)),
             };
             let raw = raw_rows
                 .get(at)
@@ -153,6 +156,7 @@ impl Digester<'_> {
             rejects,
             counts: routed.counts,
             unmatched: routed.unmatched,
+            counted: routed.counted,
             unknown,
             printed: routed.printed,
             positions,

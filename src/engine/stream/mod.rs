@@ -26,7 +26,13 @@ use self::{
     digest::{Digest, Digester, Job},
     intake::{Intake, PATIENCE},
 };
-use super::{Plan, Request, buffer::Destination, publish::Publisher, run::every_so_often};
+use super::{
+    Plan, Request,
+    buffer::Destination,
+    publish::Publisher,
+    run::every_so_often,
+    sink::{REHEARSED, Rehearsal, Sink},
+};
 use crate::{
     data::{Error, Kind, Result, time, words},
     parallel::{self, Cancel},
@@ -58,19 +64,11 @@ impl Follower<'_> {
             return Err(Error::new(Kind::Usage, format!("`{name}` is a stream, and has no files"))
                 .hint("to read messages again, move its position with `braid seek`"));
         }
-        let (plan, collection) = (Plan::compile(&catalog.pipeline, name)?, catalog.collection_number(name)?);
+        let (plan, collection) = (Plan::ready(store, catalog, name)?, catalog.collection_number(name)?);
         let destinations = Destination::all(catalog, &plan)?;
         let lease = (!request.dry_run).then(|| store.lease_to_run(collection, name)).transpose()?;
-        let mut run = Run {
-            collection,
-            name: name.clone(),
-            scheduled: request.scheduled,
-            is_stream: true,
-            started: time::now(),
-            revision: catalog.revision,
-            routes: plan.routes.clone(),
-            ..Run::default()
-        };
+        let mut run =
+            Run { is_stream: true, loads: REHEARSED..REHEARSED + 1, ..plan.new_run(catalog, name, request)? };
         let begin = |transaction: &crate::store::Transaction| {
             transaction.begin_run(&mut run, 1, catalog).and_then(|()| transaction.take_times(1))
         };
@@ -111,10 +109,11 @@ impl Follower<'_> {
         };
         let (digester, publisher) = (
             Digester { tap, plan: &plan, destinations: &destinations, load: run.loads.start },
-            Publisher { catalog, plan: &plan, destinations: &destinations, mapping: 0 },
+            Publisher { catalog, plan: &plan, destinations: &destinations, mapping: 0, whole: None },
         );
         let mut committer = Committer {
             store: (!request.dry_run).then_some(store),
+            drafts: (Sink::of(store, collection, request), Vec::new()),
             publisher,
             board: &board,
             stream: &tap.subscription.stream,
@@ -123,6 +122,16 @@ impl Follower<'_> {
             streak: (0, 0),
         };
         let outcome = every_so_often(watch, || self.pump(intake, &digester, &mut committer));
+        if let Some(examples) = request.examples.filter(|_| request.dry_run && outcome.is_ok()) {
+            let (rehearsal, load) = (
+                Rehearsal { store, catalog, destinations: &destinations, written: &committer.drafts.1 },
+                committer.load(&committer.run),
+            );
+            committer.run.changes =
+                rehearsal.changes(&committer.run, examples, cancel, |transaction, run| {
+                    transaction.put_load(run.loads.start, &load)
+                })?;
+        }
         self.conclude(committer, outcome)
     }
 
@@ -249,7 +258,7 @@ impl Follower<'_> {
                 }
             }
             let failure = outcomes.iter().find_map(|outcome| outcome.as_ref().err().cloned());
-            committer.commit(&outcomes.into_iter().map_while(Result::ok).collect::<Vec<_>>())?;
+            committer.commit(&mut outcomes.into_iter().map_while(Result::ok).collect::<Vec<_>>())?;
             committed();
             failure.map_or(Ok(()), Err)?;
         }

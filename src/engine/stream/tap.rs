@@ -10,7 +10,7 @@ use crate::{
         infer::Inferred,
         messages::{self, Registry, Unpacker},
     },
-    model::{STREAM, Setting, Settings, schedule},
+    model::{STREAM, Setting, Settings, feeds, schedule},
 };
 
 pub const STREAM_NAME: Setting =
@@ -34,7 +34,11 @@ pub fn parsing_settings() -> Vec<Setting> {
 }
 
 pub fn settings() -> Vec<Setting> {
-    [vec![STREAM_NAME, PARTITION, GROUP, schedule::EXPECT_EVERY], parsing_settings()].concat()
+    [
+        vec![STREAM_NAME, PARTITION, GROUP, schedule::EXPECT_EVERY, feeds::FEED, feeds::KEEP_RUNS],
+        parsing_settings(),
+    ]
+    .concat()
 }
 
 pub struct Tap {

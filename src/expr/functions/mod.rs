@@ -5,6 +5,7 @@ mod conversion;
 mod dates;
 mod hashes;
 mod lists;
+mod lookup;
 mod nulls;
 mod numbers;
 mod origin;
@@ -28,9 +29,11 @@ pub const FAMILIES: &[(&str, &[Function])] = &[
     ("Lists and JSON", lists::FUNCTIONS),
     ("Hashes", hashes::FUNCTIONS),
     ("Origin", origin::FUNCTIONS),
+    ("Other entities", lookup::FUNCTIONS),
 ];
 
 pub const ROW_ID: &str = "rowId";
+pub const LOOKUP: &str = "lookup";
 
 pub fn all() -> impl Iterator<Item = &'static Function> {
     FAMILIES.iter().flat_map(|(_, functions)| functions.iter())
@@ -69,6 +72,8 @@ pub enum Body {
     /// These two leave arguments unused, so the evaluator has to run them itself.
     Coalesce,
     Try,
+    /// Its type is that of the entity which it names.
+    Lookup,
 }
 
 #[derive(Clone, Debug)]
@@ -215,6 +220,7 @@ impl Function {
                     )
                 }))
             }
+            Body::Lookup => Ok(Value::Null),
             Body::Coalesce | Body::Try => {
                 Ok(args.iter().copied().find(|arg| !arg.is_null()).unwrap_or(Value::Null))
             }

@@ -8,7 +8,10 @@ mod split;
 pub use bind::Binding;
 pub use split::Cells;
 
+use serde::{Deserialize, Serialize};
+
 use super::evidence::Evidence;
+use crate::data::{number::Mark, spelling::Order};
 
 pub struct Layout {
     dialect: Dialect,
@@ -32,7 +35,59 @@ struct Dialect {
     quote: Option<u8>,
 }
 
+pub fn has_open_quote(text: &str, delimiter: u8, quote: Option<u8>) -> bool {
+    Dialect { delimiter, quote }.last_row_end(text).1.is_some()
+}
+
+/// A layout as it is stored with a file's rejects.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Header {
+    delimiter: u8,
+    quote: Option<u8>,
+    is_made_up: bool,
+    /// Each column's name, and what the file showed of its numbers and dates.
+    pub columns: Vec<(String, Option<Mark>, Option<Order>)>,
+    /// What held for the whole file.
+    pub decimal: Option<Mark>,
+}
+
+impl Header {
+    pub fn as_layout(&self) -> Layout {
+        let names: Vec<String> = self.columns.iter().map(|(name, ..)| name.clone()).collect();
+        Layout {
+            dialect: Dialect { delimiter: self.delimiter, quote: self.quote },
+            header: if self.is_made_up { Vec::new() } else { names.clone() },
+            names,
+            header_line: None,
+            has_comments: false,
+            is_spaced: false,
+            keeps_footer: true,
+            sample: self
+                .columns
+                .iter()
+                .map(|(_, mark, order)| Evidence::given(*mark).with_order(*order))
+                .collect(),
+        }
+    }
+}
+
 impl Layout {
+    pub fn as_header(&self, decimal: Option<Mark>) -> Header {
+        let columns = self
+            .names
+            .iter()
+            .zip(&self.sample)
+            .map(|(name, shown)| (name.clone(), shown.mark(), shown.order()))
+            .collect();
+        Header {
+            delimiter: self.dialect.delimiter,
+            quote: self.dialect.quote,
+            is_made_up: self.header.is_empty(),
+            columns,
+            decimal,
+        }
+    }
+
     /// A column with no header is dropped unless it has data.
     pub fn is_unnamed(&self, column: usize) -> bool {
         self.header.get(column).is_none_or(|cell| cell.trim().is_empty())

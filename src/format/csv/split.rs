@@ -199,6 +199,24 @@ impl Layout {
         (spans, cells)
     }
 
+    /// A row for each text. One that is no row, or several, is reported and left empty.
+    pub fn split_each(&self, texts: &[&str], mut misfit: impl FnMut(usize)) -> Cells {
+        let mut all = Cells { bounds: vec![0], ..Cells::default() };
+        for (at, text) in texts.iter().enumerate() {
+            let ((_, cells), first) = (self.dialect.split(text, |_, _| false), all.bounds.len() - 1);
+            if cells.len() == 1 && self.dialect.last_row_end(text).1.is_none() {
+                for cell in cells.row(0) {
+                    all.text.push_str(cell);
+                    all.bounds.push(all.text.len());
+                }
+            } else {
+                misfit(at);
+            }
+            all.rows.push(first..all.bounds.len() - 1);
+        }
+        all
+    }
+
     /// Notes close a file, below a blank line, each as a sentence with no delimiter in it. Whatever
     /// could be a short row is left to be one.
     fn rows_before_notes(&self, text: &str, spans: &[Range<usize>], cells: &Cells) -> usize {

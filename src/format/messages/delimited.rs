@@ -49,11 +49,13 @@ pub fn as_objects(text: &str, declared: &[Field], options: &Options) -> Vec<Resu
         .filter(|(nth, delimiter)| *nth == 0 || (declared.len() != 1 && text.as_bytes().contains(delimiter)));
     let merit =
         |rows: &Vec<csv::StringRecord>| rows.first().map(|row| (row.len() == declared.len(), row.len()));
-    let rows = readings
-        .map(|(_, delimiter)| split(text, delimiter, options))
-        .rev()
-        .max_by_key(merit)
-        .unwrap_or_default();
+    let readings: Vec<_> =
+        readings.map(|(_, delimiter)| (split(text, delimiter, options), delimiter)).collect();
+    let (rows, delimiter) =
+        readings.into_iter().rev().max_by_key(|(rows, _)| merit(rows)).unwrap_or_default();
+    if crate::format::csv::has_open_quote(text, delimiter, options.quote) {
+        return vec![Err("a quote is never closed".into())];
+    }
     let (header, rows) = rows.split_at(usize::from(is_header(&rows, declared, options)).min(rows.len()));
     let names: Vec<String> = match header.first() {
         Some(header) => header.iter().map(|name| name.trim().into()).collect(),

@@ -15,6 +15,7 @@ use crate::data::{Error, Result, limits};
 /// In a path, it stands for an element of any name.
 const ANY: &str = "*";
 
+#[derive(Default)]
 pub struct Layout {
     /// The elements from below the root down to the records. With none, the root is the one record.
     path: Vec<String>,

@@ -3,14 +3,17 @@
 use super::{Canvas, Focus, graph::Spot, runs};
 use crate::{
     connector::Connector,
+    engine::Request,
     model::{Node, NodeKind, Role},
-    store::{Concern, Switch},
+    store::{Concern, Run, Switch},
+    tui::dialogs::rejects::{self, Scope},
     tui::{
         context::{Context, Effect, Outside, Tone},
         dialogs::{
-            collection, data, execute, nodes, persistence, positions, properties, reports, schema, status,
+            changes, collection, data, execute, nodes, persistence, positions, properties, reports, rules,
+            schema, status,
             system::{self, Purpose},
-            transform,
+            transform, why,
         },
         kit::{
             picker::{Item, Picker},
@@ -97,6 +100,27 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     })
     .menu()
     .when(is_entity),
+    Action::new(&["s"], "Survivorship", |canvas: &mut Canvas, context| {
+        rules::survivorship(&canvas.name(), context)
+    })
+    .footer("survivorship")
+    .menu()
+    .when(is_entity),
+    Action::new(&["C"], "Conflicts", |canvas: &mut Canvas, context| why::conflicts(&canvas.name(), context))
+        .menu()
+        .when(is_entity),
+    Action::new(&["V"], "Validation checks", |canvas: &mut Canvas, context| {
+        rules::checks(&canvas.name(), context)
+    })
+    .menu()
+    .when(|canvas, context| {
+        canvas.is(NodeKind::Schema)
+            && context
+                .pipeline()
+                .schemas
+                .get(&canvas.name())
+                .is_some_and(|schema| schema.role != Role::Source)
+    }),
     Action::new(&["c"], "Add Source Collection", |canvas: &mut Canvas, context| {
         collection::add(&canvas.name(), context)
     })
@@ -168,11 +192,35 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     .menu()
     .when(|canvas, _| canvas.is(NodeKind::Collection)),
     Action::new(&["!"], "View rejects", |canvas: &mut Canvas, context| {
-        reports::rejects(&canvas.name(), None, context)
+        rejects::open(&canvas.name(), Scope::Causes, context)
     })
     .footer("rejects")
     .menu()
     .when(|canvas, _| canvas.is(NodeKind::Collection)),
+    Action::new(&["u"], "Undo or redo the run", |canvas: &mut Canvas, context| {
+        meant_run(canvas, context).iter().for_each(|run| changes::turn(run, context))
+    })
+    .footer("undo")
+    .menu()
+    .when(|canvas, _| canvas.is(NodeKind::Collection) || canvas.focus == Focus::Runs)
+    .needs(|canvas, context| reports::can_turn(meant_run(canvas, context).as_ref())),
+    Action::new(&["D"], "Diff of the run", |canvas: &mut Canvas, context| {
+        meant_run(canvas, context).iter().for_each(|run| changes::diff(run, context))
+    })
+    .menu()
+    .when(|canvas, _| canvas.is(NodeKind::Collection) || canvas.focus == Focus::Runs)
+    .needs(|canvas, context| reports::can_turn(meant_run(canvas, context).as_ref())),
+    Action::new(&["H"], "History of runs", |canvas: &mut Canvas, context| {
+        reports::runs(&canvas.name(), context)
+    })
+    .menu()
+    .when(|canvas, _| canvas.is(NodeKind::Collection)),
+    Action::new(&["n"], "Dry run", |canvas: &mut Canvas, context| {
+        changes::dry_run(&canvas.name(), Request::default(), context)
+    })
+    .menu()
+    .when(|canvas, _| canvas.is(NodeKind::Collection)),
+    Action::new(&["F"], "Shared Functions", |_, context| rules::shared_functions(context)),
     Action::new(&["y"], "Copy the name", |canvas: &mut Canvas, context| {
         context.outside(Outside::Copy(canvas.name()));
         context.say(Tone::Good, format!("Copied {}", canvas.name()));
@@ -287,6 +335,14 @@ fn running(canvas: &Canvas, context: &Context) -> Option<String> {
         _ => canvas.collection(),
     };
     name.filter(|name| context.is_running(name) && !context.status_of(name).is_stream).map(String::from)
+}
+
+/// The selected run, or the last of the selected collection that wrote something.
+fn meant_run(canvas: &Canvas, context: &Context) -> Option<Run> {
+    match canvas.focus {
+        Focus::Runs => runs::listed(context).get(canvas.runs.at).map(|run| Run::clone(run)),
+        _ => context.monitor.overview.collections.get(canvas.collection()?)?.last_load.clone(),
+    }
 }
 
 fn execute(canvas: &mut Canvas, context: &mut Context) {

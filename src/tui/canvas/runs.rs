@@ -36,6 +36,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, cursor: &mut Cursor, focused: boo
             .collection_name(run.collection)
             .and_then(|name| context.monitor.overview.collections.get(name));
         let (sign, style, words) = match (run.state, status.and_then(|status| status.running.clone())) {
+            _ if run.is_undone => ("↶", theme::DIM, "undone".into()),
             (RunState::Running, progress) => {
                 ("▶", theme::ACCENT, running(progress.unwrap_or_default(), room))
             }

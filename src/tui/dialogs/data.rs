@@ -11,6 +11,7 @@ use ratatui::{
     text::Line,
 };
 
+use super::why;
 use crate::{
     data::{self, Error, Result, words},
     expr::syntax,
@@ -29,8 +30,7 @@ use crate::{
             keys::Input,
             line::LineInput,
             screen::{Action, Screen, View, require},
-            text, theme,
-            viewer::{self, Page},
+            text, theme, viewer,
         },
     },
     workspace::{self, Workspace},
@@ -306,6 +306,45 @@ impl DataView {
         }));
     }
 
+    fn id(&self, row: usize) -> String {
+        self.page.1.columns[0].get(row).to_string()
+    }
+
+    fn erase(&mut self, context: &mut Context) {
+        let (entity, Some(id)) = (self.entity.clone(), self.selected().map(|row| self.id(row))) else {
+            return;
+        };
+        let note = format!(
+            "{id} goes for good, with its history and its rejects. No undo brings it back. The store is rewritten, so nothing else may be using it."
+        );
+        let typed = Field::text("word", "Type erase", "")
+            .check(|typed| (typed == "erase").then_some(()).ok_or_else(|| "type erase to confirm".into()));
+        context.open(Form::new(
+            format!("Erase from {entity}?"),
+            vec![Field::note("", &note), typed],
+            "Erase",
+            move |_, context| {
+                let (entity, id) = (entity.clone(), id.clone());
+                context.await_work(
+                    "Rewriting the store…",
+                    move |workspace, _| workspace.erase(&entity, &id, false),
+                    |erased, context| {
+                        context.say(
+                            Tone::Good,
+                            format!(
+                                "Erased {} and {}",
+                                words::count(erased.rows, "stored row"),
+                                words::count(erased.rejects, "reject")
+                            ),
+                        );
+                        context.close();
+                        context.refresh();
+                    },
+                );
+            },
+        ));
+    }
+
     fn browsing(&self, _: &Context) -> bool {
         self.editing.is_none()
     }
@@ -337,11 +376,24 @@ impl Screen for DataView {
         Action::new(&["esc"], "Back to the records, as they are", Self::revert)
             .when(|view, _| view.editing.is_some()),
         Action::new(&["enter"], "Open the record", |view: &mut Self, context| {
-            view.selected().into_iter().for_each(|row| context.open(Page::of_row(&view.page.1, row)))
+            view.selected().into_iter().for_each(|row| why::record(&view.entity, &view.id(row), context))
         })
         .footer("open")
         .when(Self::browsing)
         .needs(Self::has_record),
+        Action::new(&["w"], "Why it has this value", |view: &mut Self, context| {
+            view.selected().into_iter().for_each(|row| {
+                why::cell(&view.entity, &view.id(row), &view.page.1.fields[view.grid.column].name, context)
+            })
+        })
+        .footer("why")
+        .when(Self::browsing)
+        .needs(Self::has_record),
+        Action::new(&["C"], "Conflicts", |view: &mut Self, context| why::conflicts(&view.entity, context))
+            .when(Self::browsing),
+        Action::new(&["X"], "Erase the record for good", Self::erase)
+            .when(Self::browsing)
+            .needs(Self::has_record),
         Action::new(&["/", "f"], "Filter", |view: &mut Self, _| view.edit(Some(FILTER)))
             .footer("filter")
             .when(Self::browsing),

@@ -9,6 +9,7 @@ use ratatui::{
     text::{Line, Span},
 };
 
+use super::changes;
 use crate::{
     data::{Result, words},
     engine::{FileState, FileStatus, Plan, Request},
@@ -45,6 +46,8 @@ pub struct Execute {
     mode: Mode,
     chosen: BTreeSet<String>,
     cursor: Cursor,
+    /// None unless it is a snapshot.
+    force: Option<bool>,
     slot: Slot,
 }
 
@@ -60,6 +63,7 @@ pub fn open(collection: &str, context: &mut Context) {
             mode: Mode::New,
             chosen: BTreeSet::new(),
             cursor: Cursor::default(),
+            force: context.pipeline().collections[collection].snapshot().map(|_| false),
             slot: Slot::default(),
         }),
         Err(error) => context.say(Tone::Bad, error),
@@ -74,7 +78,7 @@ impl Execute {
     fn takes(&self, status: &FileStatus) -> bool {
         match self.mode {
             Mode::New => status.state.is_pending() || status.state == FileState::Failed,
-            Mode::All => status.state != FileState::Gone,
+            Mode::All => status.state != FileState::Gone && (!status.is_undone() || self.force.is_some()),
             Mode::Chosen => self.chosen.contains(&status.file.path) && status.state != FileState::Gone,
         }
     }
@@ -123,16 +127,23 @@ impl Execute {
         }
     }
 
-    fn execute(&mut self, context: &mut Context) {
+    fn request(&self) -> Request {
         let files = self
             .taken()
             .filter(|_| self.mode == Mode::Chosen)
             .map(|status| status.file.path.clone())
             .collect();
-        context.start_run(
-            &self.collection,
-            Request { files, reprocess: self.mode != Mode::New, retry: true, ..Request::default() },
-        );
+        Request {
+            files,
+            reprocess: self.mode != Mode::New,
+            retry: true,
+            force: self.force == Some(true),
+            ..Request::default()
+        }
+    }
+
+    fn execute(&mut self, context: &mut Context) {
+        context.start_run(&self.collection, self.request());
         context.close();
     }
 }
@@ -145,6 +156,16 @@ impl Screen for Execute {
                     .and(require(dialog.taken().next().is_some(), "no file is selected"))
             },
         ),
+        Action::new(&["d"], "Dry run", |dialog: &mut Self, context| {
+            changes::dry_run(&dialog.collection, dialog.request(), context)
+        })
+        .footer("dry run")
+        .needs(|dialog, _| require(dialog.taken().next().is_some(), "no file is selected")),
+        Action::new(&["f"], "Force the snapshot, or stop forcing it", |dialog: &mut Self, _| {
+            dialog.force = dialog.force.map(|force| !force)
+        })
+        .footer("force")
+        .when(|dialog, _| dialog.force.is_some()),
         Action::new(&["tab", "right", "l"], "Next choice of files", |dialog: &mut Self, _| {
             dialog.step_mode(1)
         })
@@ -152,6 +173,7 @@ impl Screen for Execute {
         Action::new(&["shift-tab", "left", "h"], "Previous choice of files", |dialog, _| dialog.step_mode(2)),
         Action::new(&["space"], "Choose this file", Self::mark)
             .footer("choose")
+            .when(|dialog, _| dialog.force.is_none())
             .needs(|dialog, _| require(dialog.cursor.at < dialog.files().len(), "there are no files")),
         Action::new(&["s", "f5"], "Sync Source Collection", Self::sync).footer("sync"),
     ];
@@ -182,7 +204,9 @@ impl View for Execute {
             )
         };
         let stale = self.files.as_ref().map_or(0, |files| files.stale);
-        let why = if stale > 0 {
+        let why = if self.force == Some(true) {
+            "! Forced: it withdraws what it lacks, even with rejects or if that is over half.".into()
+        } else if stale > 0 {
             format!("! The mapping has changed since {} loaded.", words::count(stale, "file"))
         } else {
             String::new()
@@ -220,7 +244,10 @@ impl View for Execute {
                     usize::from(area.width).saturating_sub(26),
                     if at == self.cursor.at { theme::SELECTED } else { theme::PLAIN },
                 ),
-                Span::styled(format!("  {state:8}"), style),
+                Span::styled(
+                    if self.files()[at].is_undone() { "  undone  ".into() } else { format!("  {state:8}") },
+                    style,
+                ),
                 Span::styled(format!("{:>12}", BinaryBytes(file.size).to_string()), theme::DIM),
             ])
         };

@@ -2,6 +2,7 @@
 
 mod automap;
 mod browser;
+pub mod changes;
 pub mod collection;
 pub mod data;
 pub mod execute;
@@ -10,9 +11,13 @@ pub mod nodes;
 pub mod persistence;
 pub mod positions;
 pub mod properties;
+pub mod rejects;
 pub mod reports;
+pub mod rules;
 pub mod schema;
 pub mod status;
 mod stream;
 pub mod system;
 pub mod transform;
+
+pub mod why;

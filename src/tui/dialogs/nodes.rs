@@ -1,5 +1,6 @@
 //! What is the same for every node: saving, renaming and deleting.
 
+use super::changes;
 use crate::{
     data::{Kind, Result},
     model::{Node, NodeKind, names},
@@ -69,7 +70,33 @@ pub fn lead_on(node: Node, context: &mut Context) {
 
 /// Where it cannot be saved, the dialog stays open and says why.
 pub fn save_then(save: Save, context: &mut Context, then: impl FnOnce(Node, &mut Context) + 'static) {
-    attempt(save, Caution::default(), context, Box::new(then));
+    if save.original.is_none() || !matches!(save.definition.kind(), NodeKind::Schema | NodeKind::Collection) {
+        return attempt(save, Caution::default(), context, Box::new(then));
+    }
+    // Other rules or feeds make other records, and the user sees which before they are saved.
+    let rehearse =
+        move |workspace: &Workspace| (workspace.save(&save, Caution { force: true, dry_run: true }), save);
+    context.spawn(rehearse, move |(outcome, save), context| {
+        let altered: Vec<_> = outcome
+            .into_iter()
+            .flat_map(|applied| applied.alterations)
+            .filter(|changes| changes.altered() > 0)
+            .collect();
+        let title = format!("Saving {} changes records", save.name);
+        let go_ahead =
+            context.later(move |(), context| attempt(save, Caution::default(), context, Box::new(then)));
+        match altered.is_empty() {
+            true => go_ahead((), context),
+            false => changes::show(
+                title,
+                Vec::new(),
+                &altered,
+                Some(("saves it", Box::new(|context| go_ahead((), context)))),
+                context,
+            ),
+        }
+    });
+    context.hold_keys();
 }
 
 type Saved = Box<dyn FnOnce(Node, &mut Context)>;
@@ -92,7 +119,11 @@ fn attempt(save: Save, caution: Caution, context: &mut Context, then: Saved) {
             },
         ),
         Err(error) if error.kind == Kind::DataLoss => {
-            let message = format!("Saving drops, for good:\n{}", error.cause.unwrap_or_default());
+            let message = format!(
+                "Saving drops, for good:\n{}{}",
+                error.cause.unwrap_or_default(),
+                error.hint.map_or("", |_| "\nAfterwards, executing with All files fills the field anew.")
+            );
             picker::confirm(context, "Drop stored data?", &message, "Drop it and save", move |context| {
                 attempt(save, Caution { force: true, ..caution }, context, then)
             });

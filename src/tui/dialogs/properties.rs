@@ -6,7 +6,7 @@ use crate::{
     engine::{self, PATH, stream::tap},
     format,
     model::{
-        Collection, Definition, Role, Setting, Settings,
+        Collection, Definition, Role, Setting, Settings, feeds,
         schedule::{self, EXPECT_EVERY, SCHEDULE, Schedule},
     },
     store::Catalog,
@@ -49,7 +49,7 @@ fn form(name: &str, context: &Context) -> Form {
     let tabs = match collection.is_stream() {
         true => vec![
             tab("Stream", |collection, sources| {
-                [tap::STREAM_NAME, tap::PARTITION, tap::GROUP, EXPECT_EVERY]
+                [tap::STREAM_NAME, tap::PARTITION, tap::GROUP, EXPECT_EVERY, feeds::FEED, feeds::KEEP_RUNS]
                     .map(|setting| field(setting, collection))
                     .into_iter()
                     .chain(own_fields(collection, sources))
@@ -68,6 +68,7 @@ fn form(name: &str, context: &Context) -> Form {
                 [PATH]
                     .into_iter()
                     .chain(engine::PROCESSING)
+                    .chain(feeds::SETTINGS)
                     .map(|setting| field(setting, collection))
                     .chain(own_fields(collection, sources))
                     .collect()

@@ -1,24 +1,27 @@
-//! What happened: a collection's runs, a run's files, and their rejects.
+//! What happened: a collection's runs, and a run's files.
 
 use jiff::{Timestamp, tz::TimeZone};
 use ratatui::style::Style;
 
+use super::{
+    changes,
+    rejects::{self, Scope},
+};
 use crate::{
     data::{Counts, Result, Type, Value},
-    parallel::Flow,
     query::Table,
     store::Run,
     tui::{
         context::{Context, Tone},
         kit::{
+            screen::{Action, require},
             theme,
-            viewer::{Page, TableView},
+            viewer::{About, Page, Prose, TableView},
         },
     },
-    workspace::{FileOutcome, Workspace},
+    workspace::FileOutcome,
 };
 
-const REJECTS_SHOWN: usize = 5_000;
 const RUNS_SHOWN: usize = 2_000;
 pub const TO_THE_SECOND: &str = "%Y-%m-%d %H:%M:%S";
 
@@ -41,78 +44,144 @@ fn remark_style(label: &str) -> Style {
     }
 }
 
-/// Reads something in the background, and then opens it as a table.
-fn open_table<T: Send + 'static>(
-    context: &mut Context,
-    read: impl FnOnce(&Workspace) -> Result<T> + Send + 'static,
-    view: impl FnOnce(T) -> TableView + 'static,
-) {
-    context.spawn(read, |read, context| match read {
-        Ok(read) => context.open(view(read)),
-        Err(error) => context.say(Tone::Bad, error),
-    });
-    context.hold_keys();
-}
-
 fn numbers(counts: Counts) -> [Value<'static>; 4] {
     [counts.read, counts.loaded, counts.filtered, counts.rejected].map(|count| Value::Int(count as i64))
 }
 
+/// The runs that a table lists, or the one whose files it does.
+struct Runs {
+    runs: Vec<Run>,
+    /// The collection, if they are listed.
+    listed: Option<String>,
+    /// Of all records, when the runs were read.
+    version: Option<u64>,
+}
+
+fn selected(view: &TableView<Runs>) -> Option<&Run> {
+    view.about.runs.get(if view.about.listed.is_some() { view.row() } else { 0 })
+}
+
+pub fn can_turn(run: Option<&Run>) -> Result<(), &'static str> {
+    require(run.is_some_and(Run::wrote), "no run that wrote something is selected")
+}
+
+impl About for Runs {
+    const ACTIONS: &'static [Action<TableView<Self>>] = &[
+        Action::new(&["enter"], "Open the run", |view: &mut TableView<Self>, context| {
+            selected(view).into_iter().for_each(|each| run(each, context))
+        })
+        .footer("open")
+        .when(|view, _| view.about.listed.is_some())
+        .needs(TableView::has_rows),
+        TableView::OPEN.when(|view: &TableView<Self>, _| view.about.listed.is_none()),
+        Action::new(&["d"], "Diff", |view: &mut TableView<Self>, context| {
+            selected(view).into_iter().for_each(|run| changes::diff(run, context))
+        })
+        .footer("diff")
+        .needs(|view, _| can_turn(selected(view))),
+        Action::new(&["u"], "Undo or redo", |view: &mut TableView<Self>, context| {
+            selected(view).into_iter().for_each(|run| changes::turn(run, context))
+        })
+        .footer("undo or redo")
+        .needs(|view, _| can_turn(selected(view))),
+        TableView::COPY,
+    ];
+
+    fn changed(view: &mut TableView<Self>, context: &mut Context) {
+        let now = Some(context.monitor.overview.versions.values().fold(0, |all, version| all ^ version));
+        if std::mem::replace(&mut view.about.version, now) == now {
+            return;
+        }
+        let (listed, number) = (view.about.listed.clone(), selected(view).map_or(0, |run| run.number));
+        let show = context.reply(|view: &mut TableView<Self>, runs: Result<Vec<Run>>, _| {
+            let Ok(runs) = runs else { return };
+            view.about.listed.is_some().then(|| view.show(Vec::new(), table_of(&runs)));
+            view.about.runs = runs;
+        });
+        context.spawn(
+            move |workspace| {
+                listed.map_or_else(
+                    || workspace.past_run(number).map(|run| vec![run]),
+                    |name| workspace.runs(Some(&name), RUNS_SHOWN),
+                )
+            },
+            show,
+        );
+    }
+}
+
 pub fn runs(collection: &str, context: &mut Context) {
-    let (name, title) = (collection.to_owned(), format!("Runs · {collection}"));
-    open_table(
-        context,
-        move |workspace| workspace.runs(Some(&name), RUNS_SHOWN),
-        |runs| {
-            let fields = [
-                ("run", Type::Int),
-                ("started", Type::String),
-                ("state", Type::String),
-                ("files", Type::Int),
-                ("failed", Type::Int),
-                ("read", Type::Int),
-                ("loaded", Type::Int),
-                ("filtered", Type::Int),
-                ("rejected", Type::Int),
-                ("by", Type::String),
-            ];
-            let table = Table::of(fields, &runs, |run, put| {
-                let ([read, loaded, filtered, rejected], [number, files, failed]) = (
-                    numbers(run.counts),
-                    [run.number, run.files, run.failed_files].map(|count| Value::Int(count as i64)),
-                );
-                put([
-                    number,
-                    Value::Text(&clock(run.started, TO_THE_SECOND)),
-                    Value::Text(&run.state.to_string()),
-                    files,
-                    failed,
-                    read,
-                    loaded,
-                    filtered,
-                    rejected,
-                    Value::Text(if run.scheduled { "schedule" } else { "hand" }),
-                ]);
-            });
-            TableView::new(title, Vec::new(), table).leading_to(move |row, context| run(&runs[row], context))
+    let (name, listed) = (collection.to_owned(), Some(collection.to_owned()));
+    let title = format!("Runs · {collection}");
+    context.await_work(
+        "",
+        move |workspace, _| workspace.runs(Some(&name), RUNS_SHOWN),
+        |runs, context| {
+            let table = table_of(&runs);
+            context.open(TableView::about(Runs { runs, listed, version: None }, title, Vec::new(), table));
         },
     );
+}
+
+fn table_of(runs: &[Run]) -> Table {
+    let fields = [
+        ("run", Type::Int),
+        ("started", Type::String),
+        ("state", Type::String),
+        ("files", Type::Int),
+        ("failed", Type::Int),
+        ("read", Type::Int),
+        ("loaded", Type::Int),
+        ("filtered", Type::Int),
+        ("rejected", Type::Int),
+        ("by", Type::String),
+    ];
+    Table::of(fields, runs, |run, put| {
+        let ([read, loaded, filtered, rejected], [number, files, failed]) = (
+            numbers(run.counts),
+            [run.number, run.files, run.failed_files].map(|count| Value::Int(count as i64)),
+        );
+        put([
+            number,
+            Value::Text(&clock(run.started, TO_THE_SECOND)),
+            Value::Text(&run.standing()),
+            files,
+            failed,
+            read,
+            loaded,
+            filtered,
+            rejected,
+            Value::Text(if run.scheduled {
+                "schedule"
+            } else if run.is_replay {
+                "replay"
+            } else {
+                "hand"
+            }),
+        ]);
+    })
+}
+
+/// A first line, and then all that there is to say about a run.
+pub fn summary(run: &Run, first: String) -> Prose {
+    let remarks =
+        run.remarks().into_iter().map(|(label, text)| (format!("{label}: {text}"), remark_style(label)));
+    std::iter::once((first, theme::PLAIN)).chain(remarks).collect()
 }
 
 /// How it went, above its files.
 pub fn run(run: &Run, context: &mut Context) {
     let took = run.seconds().map(|seconds| format!(" in {seconds:.2} s")).unwrap_or_default();
-    let summary =
-        format!("Started {}, {}{took}. {}", clock(run.started, TO_THE_SECOND), run.state, run.counts);
-    let remarks =
-        run.remarks().into_iter().map(|(label, text)| (format!("{label}: {text}"), remark_style(label)));
-    let above = std::iter::once((summary, theme::PLAIN)).chain(remarks).collect();
+    let above = summary(
+        run,
+        format!("Started {}, {}{took}. {}", clock(run.started, TO_THE_SECOND), run.standing(), run.counts),
+    );
     let (run, collection) =
         (run.clone(), context.catalog().collection_name(run.collection).map(String::from));
-    open_table(
-        context,
-        move |workspace| workspace.files_of_run(&run).map(|files| (files, run)),
-        |(files, run)| {
+    context.await_work(
+        "",
+        move |workspace, _| workspace.files_of_run(&run).map(|files| (files, run)),
+        |(files, run), context| {
             let fields = [
                 ("file", Type::String),
                 ("read", Type::Int),
@@ -138,71 +207,21 @@ pub fn run(run: &Run, context: &mut Context) {
                     ),
                 ]);
             });
-            TableView::new(format!("Run {} · {}", run.number, run.name), above, table).leading_to(
-                move |row, context| match (&files[row], &collection) {
-                    (FileOutcome { path, result: Err(why) }, _) => {
-                        context.open(Page::new(path, vec![("failed".into(), why.clone(), theme::BAD)]))
-                    }
-                    (FileOutcome { path, result: Ok(counts) }, Some(name)) if counts.rejected > 0 => {
-                        rejects(name, Some((run.number, path.clone())), context)
-                    }
-                    (FileOutcome { path, .. }, _) => {
-                        context.say(Tone::Good, format!("{path} has no rejects to show"))
-                    }
-                },
-            )
+            let about = Runs { runs: vec![run.clone()], listed: None, version: None };
+            context.open(
+                TableView::about(about, format!("Run {} · {}", run.number, run.name), above, table)
+                    .leading_to(move |row, context| match (&files[row], &collection) {
+                        (FileOutcome { path, result: Err(why) }, _) => {
+                            context.open(Page::new(path, vec![("failed".into(), why.clone(), theme::BAD)]))
+                        }
+                        (FileOutcome { path, result: Ok(counts) }, Some(name)) if counts.rejected > 0 => {
+                            rejects::open(name, Scope::File(run.number, path.clone()), context)
+                        }
+                        (FileOutcome { path, .. }, _) => {
+                            context.say(Tone::Good, format!("{path} has no rejects to show"))
+                        }
+                    }),
+            );
         },
     );
-}
-
-/// All that are waiting, or those that one run made of one file.
-pub fn rejects(collection: &str, of_file: Option<(u64, String)>, context: &mut Context) {
-    let (name, title) = (
-        collection.to_owned(),
-        format!("Rejects · {}", of_file.as_ref().map_or(collection, |(_, path)| path)),
-    );
-    let mut advice = "Fix the file or the mapping, then execute the pipeline again.".to_owned();
-    if context
-        .monitor
-        .overview
-        .collections
-        .get(collection)
-        .is_some_and(|status| status.rejects > REJECTS_SHOWN as u64)
-    {
-        advice += &format!(" These are the first; `braid rejects {collection}` lists them all.");
-    }
-    let read = move |workspace: &Workspace| {
-        let mut rejects = Vec::new();
-        workspace.rejects(
-            Some(&name),
-            of_file.as_ref().map(|(run, path)| (*run, path.as_str())),
-            |reject| {
-                rejects.push(reject);
-                Ok(if rejects.len() < REJECTS_SHOWN { Flow::More } else { Flow::Enough })
-            },
-        )?;
-        let fields = [
-            ("at", Type::String),
-            ("field", Type::String),
-            ("reason", Type::String),
-            ("file", Type::String),
-            ("node", Type::String),
-            ("row", Type::String),
-        ];
-        Ok(Table::of(fields, rejects, |waiting, put| {
-            let (reject, file) = (&waiting.reject, waiting.file());
-            let field = Some(reject.field.as_str())
-                .filter(|field| !field.is_empty())
-                .map_or(Value::Null, Value::Text);
-            put([
-                Value::Text(&reject.place()),
-                field,
-                Value::Text(&reject.reason),
-                Value::Text(&file),
-                Value::Text(&reject.node),
-                Value::Text(&reject.raw),
-            ]);
-        }))
-    };
-    open_table(context, read, |table| TableView::new(title, vec![(advice, theme::DIM)], table));
 }

@@ -2,6 +2,7 @@
 
 pub mod code;
 pub mod completion;
+pub mod editor;
 pub mod form;
 pub mod grid;
 pub mod keys;

@@ -39,7 +39,18 @@ pub fn copy(table: &Table, row: usize, column: usize, context: &mut Context) {
 
 type OpenRow = Box<dyn Fn(usize, &mut Context)>;
 
-pub struct TableView {
+/// What a table is about, and so what can be done with its rows.
+pub trait About: Sized + 'static {
+    const ACTIONS: &'static [Action<TableView<Self>>] = &[TableView::OPEN, TableView::COPY];
+
+    /// The table has opened, or the workspace's state has changed.
+    fn changed(_: &mut TableView<Self>, _: &mut Context) {}
+}
+
+impl About for () {}
+
+pub struct TableView<T = ()> {
+    pub about: T,
     title: String,
     above: Prose,
     table: Table,
@@ -50,31 +61,59 @@ pub struct TableView {
 
 impl TableView {
     pub fn new(title: impl Into<String>, above: Prose, table: Table) -> Self {
-        Self { title: title.into(), above, table, grid: Grid::default(), leads_to: None }
+        Self::about((), title, above, table)
+    }
+}
+
+impl<T: About> TableView<T> {
+    pub const OPEN: Action<Self> =
+        Action::new(&["enter"], "Open the row", |view: &mut Self, context| match &view.leads_to {
+            Some(open) => open(view.row(), context),
+            None => context.open(Page::of_row(&view.table, view.row())),
+        })
+        .footer("open")
+        .needs(Self::has_rows);
+    pub const COPY: Action<Self> = Action::new(&["y"], "Copy the cell", |view: &mut Self, context| {
+        copy(&view.table, view.row(), view.grid.column, context)
+    })
+    .footer("copy")
+    .needs(Self::has_rows);
+
+    pub fn about(about: T, title: impl Into<String>, above: Prose, table: Table) -> Self {
+        Self { about, title: title.into(), above, table, grid: Grid::default(), leads_to: None }
     }
 
     pub fn leading_to(self, open: impl Fn(usize, &mut Context) + 'static) -> Self {
         Self { leads_to: Some(Box::new(open)), ..self }
     }
+
+    pub fn row(&self) -> usize {
+        self.grid.rows.at
+    }
+
+    pub fn has_rows(&self, _: &Context) -> Result<(), &'static str> {
+        require(self.table.rows > 0 && !self.table.columns.is_empty(), "there are no rows")
+    }
+
+    pub fn show(&mut self, above: Prose, table: Table) {
+        (self.grid.rows.at, self.above, self.table) =
+            (self.row().min(table.rows.saturating_sub(1)), above, table);
+    }
 }
 
-impl Screen for TableView {
-    const ACTIONS: &'static [Action<Self>] = &[
-        Action::new(&["enter"], "Open the row", |view: &mut Self, context| match &view.leads_to {
-            Some(open) => open(view.grid.rows.at, context),
-            None => context.open(Page::of_row(&view.table, view.grid.rows.at)),
-        })
-        .footer("open")
-        .needs(|view, _| require(view.table.rows > 0, "there are no rows")),
-        Action::new(&["y"], "Copy the cell", |view: &mut Self, context| {
-            copy(&view.table, view.grid.rows.at, view.grid.column, context)
-        })
-        .footer("copy")
-        .needs(|view, _| require(view.table.rows > 0 && !view.table.columns.is_empty(), "there are no rows")),
-    ];
+impl<T: About> Screen for TableView<T> {
+    const ACTIONS: &'static [Action<Self>] = T::ACTIONS;
+
+    fn opened(&mut self, context: &mut Context) {
+        T::changed(self, context);
+    }
 }
 
-impl View for TableView {
+impl<T: About> View for TableView<T> {
+    fn changed(&mut self, context: &mut Context) {
+        T::changed(self, context);
+    }
+
     fn title(&self) -> String {
         format!("{} · {}", self.title, words::count(self.table.rows, "row"))
     }

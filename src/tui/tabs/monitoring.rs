@@ -11,6 +11,7 @@ use crate::{
     data::{Result, Type, Value, time},
     query::Table,
     store::{Concern, Switch},
+    tui::dialogs::rejects::{self, Scope},
     tui::{
         context::{Context, Slot},
         dialogs::{
@@ -148,7 +149,7 @@ impl Screen for Monitoring {
         .when(Self::is_browsing)
         .needs(Self::has_selection),
         Action::new(&["!"], "View rejects", |tab: &mut Self, context| {
-            reports::rejects(&tab.name(), None, context)
+            rejects::open(&tab.name(), Scope::Causes, context)
         })
         .when(Self::is_browsing)
         .needs(Self::has_selection),

@@ -186,12 +186,13 @@ fn a_position_that_retention_has_passed_stops_the_stream_until_it_is_moved() {
 #[test]
 #[ignore = "needs .ci/with-services"]
 fn a_topic_that_was_made_anew_stops_the_stream_however_long_it_has_grown() {
-    for length in [1, 5] {
+    for (length, is_moved) in [(1, false), (5, false), (5, true)] {
         let topic = new_topic(1);
         let scratch = topic
             .send(0, &[row("a", 1), row("b", 2)])
             .workspace(&ONE_STREAM.replace("\"key\", n", "\"rowId()\", n"));
         scratch.ok(&["run", "S", "--until-idle"]);
+        is_moved.then(|| scratch.ok(&["seek", "S", "latest"]));
         block_on(admin().delete_topics(&[&topic.name], &AdminOptions::new())).unwrap();
         create(&topic.name, 1).send(0, &vec![row("c", 3); length]);
         scratch.refuses(&["run", "S", "--until-idle"], "has been made anew");

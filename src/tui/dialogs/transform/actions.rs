@@ -29,9 +29,9 @@ pub const ACTIONS: &[Action<Dialog>] = &[
     Action::new(&["tab"], "Next field", |dialog: &mut Dialog, _| dialog.step(true)).when(|dialog, context| !completing(dialog, context) && !in_code(dialog, context)),
     Action::new(&["shift-tab"], "Previous field", |dialog, _| dialog.step(false)),
     Action::new(&["ctrl-a"], "Automap Fields", Dialog::automap).footer("automap").when(is_projection).needs(has_target),
-    Action::new(&["ctrl-f"], "Functions Library", functions).footer("functions").needs(|dialog, _| require(matches!(dialog.focus, Focus::Body | Focus::Condition | Focus::Deletion), "select an expression first")),
+    Action::new(&["ctrl-f"], "Functions Library", functions).footer("functions").needs(|dialog, _| require(!matches!(dialog.focus, Focus::Name | Focus::Target | Focus::Search), "select an expression first")),
     Action::new(&["ctrl-p"], "Preview Transform", preview_transform).footer("preview").needs(|dialog, context| has_target(dialog, context).and(has_rows(dialog, context))),
-    Action::new(&["ctrl-o"], "Preview Source", |dialog: &mut Dialog, context| dialog.sample().into_iter().for_each(|sample| preview(&format!("Preview Source · {}", dialog.upstream.schema), sample, context)))
+    Action::new(&["ctrl-o"], "Preview Source", |dialog: &mut Dialog, context| dialog.incoming_rows().into_iter().for_each(|sample| preview(&format!("Preview Source · {}", dialog.upstream.schema), sample, context)))
         .footer("source").needs(has_rows),
     Action::new(&["ctrl-t"], "Source & Target fields", toggle_fields).footer("fields").when(|dialog, context| !is_projection(dialog, context)),
     Action::new(&["esc"], "Show the result again", toggle_fields).when(shows_fields),
@@ -45,7 +45,7 @@ pub const ACTIONS: &[Action<Dialog>] = &[
         dialog.expression().into_iter().for_each(|mapping| mapping.input.replace(""));
         dialog.typed(context);
     })
-    .footer("clear").when(|dialog, context| matches!(dialog.focus, Focus::Condition | Focus::Deletion) || (dialog.focus == Focus::Body && is_projection(dialog, context))),
+    .footer("clear").when(|dialog, context| matches!(dialog.focus, Focus::Each | Focus::Parent | Focus::Condition | Focus::Deletion) || (dialog.focus == Focus::Body && is_projection(dialog, context))),
     Action::new(&["ctrl-x"], "Clear all expressions", clear_all).when(is_projection).needs(has_target),
     Action::new(&["ctrl-l"], "Filter the target fields", |dialog: &mut Dialog, _| dialog.focus = Focus::Search).footer("filter").when(is_projection).needs(has_target),
     // No expression starts with a slash, so there it can be the usual key for filtering.
@@ -162,13 +162,20 @@ fn preview(title: &str, sample: &Sample, context: &mut Context) {
 }
 
 fn preview_transform(dialog: &mut Dialog, context: &mut Context) {
-    let (Some(sample), Some(stage)) = (dialog.sample().cloned(), dialog.stage_or_refuse(context)) else {
+    let (Some(sample), Some(stage)) = (dialog.incoming_rows().cloned(), dialog.stage_or_refuse(context))
+    else {
         return;
     };
     let title = format!("Preview Transform · {}", stage.target);
-    let show =
-        context.reply(move |_: &mut Dialog, sample: Sample, context| preview(&title, &sample, context));
-    dialog.previewing.start(context, move |_, cancel| sample.through(&stage, cancel), show);
+    let show = context.reply(move |_: &mut Dialog, sample: Result<Sample>, context| match sample {
+        Ok(sample) => preview(&title, &sample, context),
+        Err(error) => context.refuse(error),
+    });
+    let (catalog, library) = (context.catalog().clone(), dialog.library.clone());
+    let work = move |workspace: &crate::workspace::Workspace, cancel: &_| {
+        workspace.look_up(&catalog, &library, cancel).map(|()| sample.through(&stage, cancel))
+    };
+    dialog.previewing.start(context, work, show);
     context.hold_keys();
 }
 

@@ -54,8 +54,8 @@ fn side_pane(frame: &mut Frame<'_>, area: &mut Rect, left_width: usize) -> (Rect
 
 impl TransformDialog {
     fn row_heading(&self) -> String {
-        match &self.sample {
-            Some(Ok(sample)) if sample.rows() > 0 => format!("Row {} of {}", self.row + 1, sample.rows()),
+        match self.sample.as_ref().map(|_| self.sample().map_or(0, Sample::rows)) {
+            Some(rows @ 1..) => format!("Row {} of {rows}", self.row + 1),
             Some(_) => "No rows".into(),
             None => String::new(),
         }
@@ -85,10 +85,7 @@ impl TransformDialog {
             ],
         );
         let mut caret = name;
-        for (label, condition, focus) in [
-            ("Row filter", &self.condition, Focus::Condition),
-            ("Delete when", &self.deletion, Focus::Deletion),
-        ] {
+        for (label, condition, focus) in self.headers() {
             let (mut line, focused) = (text::take_rows(area, 1), self.focus == focus);
             frame.render_widget(
                 Span::styled(label, theme::label(focused)),
@@ -109,7 +106,7 @@ impl TransformDialog {
     /// What the script made of the sample's current row.
     fn result_lines(&self, scripting: &Scripting, width: u16) -> Vec<Line<'static>> {
         let mut lines = vec![Line::styled(format!("Result · {}", self.row_heading()), theme::STRONG)];
-        let (Some(Ok(sample)), Some(result)) = (&self.sample, &scripting.result) else {
+        let (Some(sample), Some(result)) = (self.sample(), &scripting.result) else {
             return [
                 lines,
                 self.sample
@@ -205,7 +202,7 @@ impl TransformDialog {
         let reads: Vec<usize> = projection
             .mappings
             .iter()
-            .chain([&self.condition, &self.deletion])
+            .chain([&self.each, &self.parent, &self.condition, &self.deletion])
             .flat_map(|mapping| mapping.checked.iter().flatten())
             .flat_map(|expression| expression.reads())
             .map(|path| path[0])
@@ -256,7 +253,12 @@ impl TransformDialog {
         Completion::of(&before, &self.inputs, syntax::reference)
     }
 
+    /// The rows that the expressions see.
     pub(super) fn sample(&self) -> Option<&Sample> {
+        self.items.as_ref().or(self.incoming_rows())
+    }
+
+    pub(super) fn incoming_rows(&self) -> Option<&Sample> {
         self.sample.as_ref()?.as_ref().ok()
     }
 }
@@ -273,7 +275,7 @@ impl View for TransformDialog {
     fn height(&self, _: u16) -> u16 {
         match &self.body {
             Body::Projection(projection) => {
-                (projection.mappings.len().max(self.inputs.len()) + 10).clamp(20, 100) as u16
+                (projection.mappings.len().max(self.inputs.len()) + 12).clamp(20, 100) as u16
             }
             Body::Script(_) => 36,
         }

@@ -10,10 +10,10 @@ use ratatui::layout::Position;
 use self::projection::{Mapping, Projection};
 use super::nodes;
 use crate::{
-    data::{Field, Result, words},
-    engine::{Part, Problem, Sample, Stage},
-    expr::{Mistake, syntax},
-    model::{Definition, ID, META, NAME, NodeKind, Transform},
+    data::{Field, Result, Type, words},
+    engine::{self, Each, Part, Problem, Sample, Stage},
+    expr::{Library, Mistake, syntax},
+    model::{Definition, ID, META, NAME, NodeKind, Role, Transform},
     script::source,
     tui::{
         context::{Context, Slot, Tone},
@@ -28,6 +28,8 @@ use crate::{
     workspace::{Save, automap},
 };
 
+const ONE_ROW: &str = "one row for each that comes in; or name a list";
+const NO_PARENT: &str = "none; with one, the items that its newer row lacks are withdrawn";
 const KEEP_ALL: &str = "keep all rows";
 const DELETE_NONE: &str = "no row deletes its record";
 
@@ -42,6 +44,8 @@ pub struct Upstream {
 enum Focus {
     Name,
     Target,
+    Each,
+    Parent,
     Condition,
     Deletion,
     Body,
@@ -79,9 +83,14 @@ pub struct TransformDialog {
     /// Its name and content as stored. None if it is new.
     saved: Option<(String, Transform)>,
     upstream: Upstream,
+    /// The fields that come in, and then those that the expressions see, which `each` adds to.
+    incoming: Vec<Field>,
     inputs: Vec<Field>,
+    library: Library,
     name: LineInput,
     target: Option<String>,
+    each: Mapping,
+    parent: Mapping,
     condition: Mapping,
     deletion: Mapping,
     body: Body,
@@ -89,12 +98,17 @@ pub struct TransformDialog {
     completion: Completion,
     /// The rows that come in, or why there are none, and the one whose values are shown.
     sample: Option<Result<Sample, String>>,
+    /// The same with a row for each item, if there is an `each`.
+    items: Option<Sample>,
     row: usize,
+    /// The field to start on.
+    sought: String,
     edited: bool,
     caret: Option<Position>,
     sampling: Slot,
     trying: Slot,
     previewing: Slot,
+    looking_up: Slot,
 }
 
 pub fn add(upstream: Upstream, context: &mut Context) {
@@ -109,26 +123,42 @@ pub fn add(upstream: Upstream, context: &mut Context) {
 }
 
 pub fn edit(name: &str, rows: Option<(String, Vec<String>)>, context: &mut Context) {
+    let dialog = saved(name, rows, context);
+    context.open(dialog);
+}
+
+/// On the given rows, and at the expression of one field.
+pub fn edit_on(name: &str, sample: Sample, field: &str, context: &mut Context) {
+    let dialog =
+        TransformDialog { sample: Some(Ok(sample)), sought: field.into(), ..saved(name, None, context) };
+    context.open(dialog);
+}
+
+fn saved(name: &str, rows: Option<(String, Vec<String>)>, context: &Context) -> TransformDialog {
     let transform = context.pipeline().transforms[name].clone();
     let dialog = TransformDialog::new(Upstream { schema: transform.from.clone(), rows }, context);
-    context.open(TransformDialog {
-        saved: Some((name.into(), transform)),
-        name: LineInput::new(name),
-        ..dialog
-    });
+    TransformDialog { saved: Some((name.into(), transform)), name: LineInput::new(name), ..dialog }
 }
 
 impl TransformDialog {
     fn new(upstream: Upstream, context: &Context) -> Self {
         let mut name = LineInput::default();
         name.ghost = "made from the two schemas' names, unless you type one".into();
+        let incoming = context
+            .pipeline()
+            .schema(&upstream.schema)
+            .map(|schema| schema.fields.clone())
+            .unwrap_or_default();
         Self {
             saved: None,
-            inputs: context
-                .pipeline()
-                .schema(&upstream.schema)
-                .map(|schema| schema.fields.clone())
-                .unwrap_or_default(),
+            inputs: incoming.clone(),
+            incoming,
+            library: engine::library(context.pipeline()).unwrap_or_default(),
+            each: Mapping::condition("", ONE_ROW),
+            parent: Mapping::condition("", NO_PARENT),
+            items: None,
+            sought: String::new(),
+            looking_up: Slot::default(),
             upstream,
             name,
             target: None,
@@ -148,6 +178,8 @@ impl TransformDialog {
     }
 
     fn load(&mut self, transform: &Transform, context: &mut Context) {
+        self.each = Mapping::condition(transform.each.as_deref().unwrap_or_default(), ONE_ROW);
+        self.parent = Mapping::condition(transform.parent.as_deref().unwrap_or_default(), NO_PARENT);
         self.condition = Mapping::condition(transform.filter.as_deref().unwrap_or_default(), KEEP_ALL);
         self.deletion = Mapping::condition(transform.delete_when.as_deref().unwrap_or_default(), DELETE_NONE);
         self.body = transform.script.as_deref().map_or(Body::Projection(Box::default()), Body::script);
@@ -206,6 +238,8 @@ impl TransformDialog {
         Transform {
             from: self.upstream.schema.clone(),
             to: self.target.clone().unwrap_or_default(),
+            each: self.each.text(),
+            parent: self.parent.text(),
             filter: self.condition.text(),
             delete_when: self.deletion.text(),
             map,
@@ -221,6 +255,8 @@ impl TransformDialog {
     /// The expression that has the focus.
     fn expression(&mut self) -> Option<&mut Mapping> {
         match (self.focus, &mut self.body) {
+            (Focus::Each, _) => Some(&mut self.each),
+            (Focus::Parent, _) => Some(&mut self.parent),
             (Focus::Condition, _) => Some(&mut self.condition),
             (Focus::Deletion, _) => Some(&mut self.deletion),
             (Focus::Body, Body::Projection(projection)) => projection.selected(),
@@ -246,25 +282,102 @@ impl TransformDialog {
 
     /// Checks again what has the focus, after a change to it.
     fn typed(&mut self, context: &mut Context) {
-        let (inputs, sample) = (self.inputs.clone(), self.sample().cloned());
-        self.expression().into_iter().for_each(|mapping| mapping.check(&inputs, sample.as_ref()));
         self.edited = true;
+        if matches!(self.focus, Focus::Each | Focus::Parent) {
+            return self.check_all(context);
+        }
+        let (inputs, sample, library) = (self.inputs.clone(), self.sample().cloned(), self.library.clone());
+        self.expression().into_iter().for_each(|mapping| mapping.check(&inputs, sample.as_ref(), &library));
+        self.look_up(context);
         self.try_script(context);
     }
 
     fn check_all(&mut self, context: &mut Context) {
-        let sample = self.sample().cloned();
-        self.condition.check(&self.inputs, sample.as_ref());
-        self.deletion.check(&self.inputs, sample.as_ref());
-        if let Body::Projection(projection) = &mut self.body {
-            projection.mappings.iter_mut().for_each(|mapping| mapping.check(&self.inputs, sample.as_ref()));
+        // An entity that was made from this dialog is new to the library.
+        if context.pipeline().with_role(Role::Entity).count() != self.library.entities.len() {
+            self.library = engine::library(context.pipeline()).unwrap_or_default();
         }
+        let (library, incoming, rows) = (&self.library, &self.incoming, self.incoming_rows().cloned());
+        let each = self.each.text().and_then(|text| Each::compile(&text, incoming, library).ok());
+        let role = self
+            .target
+            .as_ref()
+            .and_then(|name| context.pipeline().schemas.get(name))
+            .map_or(Role::Entity, |schema| schema.role);
+        self.each.check_by(None, |text| Each::compile(text, incoming, library).map(|each| each.list));
+        self.parent.check_by(None, |text| Stage::parent(text, incoming, each.is_some(), role, library));
+        self.items = rows.zip(each.as_ref()).map(|(rows, each)| rows.spread(each));
+        self.inputs = each.map_or_else(|| incoming.clone(), |each| each.fields);
+
+        let sample = self.sample().cloned();
+        self.row = self.row.min(sample.as_ref().map_or(0, Sample::rows).saturating_sub(1));
+        let mappings = if let Body::Projection(projection) = &mut self.body {
+            &mut projection.mappings[..]
+        } else {
+            &mut []
+        };
+        mappings
+            .iter_mut()
+            .chain([&mut self.condition, &mut self.deletion])
+            .for_each(|mapping| mapping.check(&self.inputs, sample.as_ref(), &self.library));
+        self.look_up(context);
         self.try_script(context);
+    }
+
+    /// Reads the entities that the expressions have come to look up, and then shows their values anew.
+    fn look_up(&mut self, context: &mut Context) {
+        if self.library.wanted().any(|directory| directory.records().is_none()) && !self.looking_up.is_busy()
+        {
+            let (catalog, library) = (context.catalog().clone(), self.library.clone());
+            let show = context.reply(|dialog: &mut Self, read: Result<()>, context| match read {
+                Ok(()) => dialog.check_all(context),
+                Err(error) => context.say(Tone::Bad, error),
+            });
+            self.looking_up.start(
+                context,
+                move |workspace, cancel| workspace.look_up(&catalog, &library, cancel),
+                show,
+            );
+        }
+    }
+
+    /// The lines above the body that take an expression. Only rows with a list can have an `each`.
+    fn headers(&self) -> Vec<(&'static str, &Mapping, Focus)> {
+        fn has_list(field: &Field) -> bool {
+            matches!(field.ty, Type::List(_) | Type::Json) || field.ty.fields().iter().any(has_list)
+        }
+        let has_each = self.each.text().is_some() || self.parent.text().is_some();
+        let all = [
+            (
+                has_each || self.focus == Focus::Each || self.incoming.iter().any(has_list),
+                ("For each", &self.each, Focus::Each),
+            ),
+            (has_each || self.focus == Focus::Parent, ("Parent", &self.parent, Focus::Parent)),
+            (true, ("Row filter", &self.condition, Focus::Condition)),
+            (true, ("Delete when", &self.deletion, Focus::Deletion)),
+        ];
+        all.into_iter().filter(|(is_shown, _)| *is_shown).map(|(_, header)| header).collect()
+    }
+
+    fn go_to(&mut self, part: &Part) {
+        self.focus = match part {
+            Part::Each => Focus::Each,
+            Part::Parent => Focus::Parent,
+            Part::Filter => Focus::Condition,
+            Part::DeleteWhen => Focus::Deletion,
+            Part::Target(_) | Part::Script => Focus::Body,
+        };
+        if let (Part::Target(name), Body::Projection(projection)) = (part, &mut self.body) {
+            projection.search.replace("");
+            projection.cursor.at =
+                projection.mappings.iter().position(|mapping| mapping.name() == name).unwrap_or(0);
+        }
     }
 
     /// A script can take long, so it is compiled and run on the sample in the background.
     fn try_script(&mut self, context: &mut Context) {
-        let (draft, inputs, sample) = (self.draft(), self.inputs.clone(), self.sample().cloned());
+        let (draft, inputs, sample) = (self.draft(), self.incoming.clone(), self.incoming_rows().cloned());
+        let (catalog, library) = (context.catalog().clone(), self.library.clone());
         let Some(target) =
             context.pipeline().schema(&draft.to).ok().cloned().filter(|_| draft.script.is_some())
         else {
@@ -282,9 +395,11 @@ impl TransformDialog {
         });
         self.trying.start(
             context,
-            move |_, cancel| {
-                Stage::compile("", &draft, &inputs, &target)
-                    .map(|stage| sample.map(|sample| sample.through(&stage, cancel)))
+            move |workspace, cancel| {
+                let stage = Stage::compile("", &draft, &inputs, &target, &library)?;
+                Ok(sample
+                    .filter(|_| workspace.look_up(&catalog, &library, cancel).is_ok())
+                    .map(|sample| sample.through(&stage, cancel)))
             },
             show,
         );
@@ -295,20 +410,12 @@ impl TransformDialog {
         let draft = self.draft();
         let target =
             context.pipeline().schema(&draft.to).cloned().map_err(|error| context.refuse(error)).ok()?;
-        let problem = match Stage::compile(self.name.value(), &draft, &self.inputs, &target) {
+        let problem = match Stage::compile(self.name.value(), &draft, &self.incoming, &target, &self.library)
+        {
             Ok(stage) => return Some(stage),
             Err(mut problems) => problems.swap_remove(0),
         };
-        self.focus = match problem.part {
-            Part::Filter => Focus::Condition,
-            Part::DeleteWhen => Focus::Deletion,
-            _ => Focus::Body,
-        };
-        if let (Part::Target(name), Body::Projection(projection)) = (&problem.part, &mut self.body) {
-            projection.search.replace("");
-            projection.cursor.at =
-                projection.mappings.iter().position(|mapping| mapping.name() == name).unwrap_or(0);
-        }
+        self.go_to(&problem.part);
         context.say(Tone::Bad, format!("Fix this first: {problem}"));
         None
     }
@@ -378,13 +485,17 @@ impl TransformDialog {
                 projection.cursor.at - 1
             };
         }
-        self.focus = match (self.focus, forward) {
-            (Focus::Name | Focus::Target, false) => Focus::Name,
-            (Focus::Name, true) | (Focus::Condition, false) => Focus::Target,
-            _ if self.target.is_none() => Focus::Target,
-            (Focus::Target, true) | (Focus::Deletion, false) => Focus::Condition,
-            (Focus::Condition, true) | (Focus::Body, false) => Focus::Deletion,
-            _ => Focus::Body,
+        let lower = self
+            .headers()
+            .into_iter()
+            .map(|(.., focus)| focus)
+            .chain([Focus::Body])
+            .filter(|_| self.target.is_some());
+        let order: Vec<Focus> = [Focus::Name, Focus::Target].into_iter().chain(lower).collect();
+        self.focus = match order.iter().position(|focus| *focus == self.focus) {
+            Some(at) if forward => order[(at + 1).min(order.len() - 1)],
+            Some(at) => order[at.saturating_sub(1)],
+            None => Focus::Body,
         };
     }
 
@@ -399,6 +510,21 @@ impl Screen for TransformDialog {
 
     fn opened(&mut self, context: &mut Context) {
         self.saved.clone().into_iter().for_each(|(_, transform)| self.load(&transform, context));
+        if self.sample.is_some() {
+            let parts = [
+                ("each", Part::Each),
+                ("parent", Part::Parent),
+                ("filter", Part::Filter),
+                ("delete-when", Part::DeleteWhen),
+            ];
+            let named = parts
+                .into_iter()
+                .find(|(key, _)| *key == self.sought && !self.draft().map.contains_key(*key));
+            return self.go_to(&named.map_or(
+                Part::Target(self.sought.split('.').next().unwrap_or_default().into()),
+                |(_, part)| part,
+            ));
+        }
         let (catalog, Some((collection, route))) = (context.catalog().clone(), self.upstream.rows.clone())
         else {
             return self.sample = Some(Err("No collection leads here yet.".into()));

@@ -10,7 +10,7 @@ use ratatui::{
 use crate::{
     data::{Field, Type},
     engine::Sample,
-    expr::{Expression, Mistake, Outcome},
+    expr::{Expression, Library, Mistake, Outcome},
     tui::kit::{grid, line::LineInput, list::Cursor, text, theme},
 };
 
@@ -43,9 +43,17 @@ impl Mapping {
         Some(self.input.value().to_owned()).filter(|text| !text.is_empty())
     }
 
-    pub fn check(&mut self, inputs: &[Field], sample: Option<&Sample>) {
-        let ty = self.target.as_ref().map_or(&Type::Boolean, |target| &target.ty);
-        self.checked = self.text().map(|_| Expression::compile(self.input.text(), inputs, Some(ty)));
+    pub fn check(&mut self, inputs: &[Field], sample: Option<&Sample>, library: &Library) {
+        let ty = self.target.as_ref().map_or(Type::Boolean, |target| target.ty.clone());
+        self.check_by(sample, |text| Expression::compile_with(text, inputs, Some(&ty), library));
+    }
+
+    pub fn check_by(
+        &mut self,
+        sample: Option<&Sample>,
+        compile: impl FnOnce(&str) -> Result<Expression, Mistake>,
+    ) {
+        self.checked = self.text().map(|_| compile(self.input.text()));
         self.values = self
             .checked
             .iter()
