@@ -36,7 +36,11 @@ pub fn misfits(
                 let fits = convert::push(value, present)
                     .and_then(|()| convert::push(present.get(0), stepwise))
                     .and_then(|()| convert::push(value, direct));
-                if fits.is_err() || (to.is_number() && is_code(value)) || direct.get(0).is_null() || !direct.get(0).same(stepwise.get(0)) {
+                if fits.is_err()
+                    || (to.is_number() && is_code(value))
+                    || direct.get(0).is_null()
+                    || !direct.get(0).same(stepwise.get(0))
+                {
                     count += 1;
                     examples.extend(
                         (examples.len() < EXAMPLES)

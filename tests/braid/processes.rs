@@ -95,7 +95,16 @@ fn a_run_that_is_killed_under_way_shows_as_interrupted_and_has_stored_nothing() 
 
 #[test]
 fn a_run_that_is_killed_at_any_moment_and_repeated_ends_like_one_left_alone() {
-    let outcome = |scratch: &Scratch| (scratch.rows("T", &[]), scratch.ok(&["rejects"]));
+    let outcome = |scratch: &Scratch| {
+        let rejects = scratch.expect(0, &["rejects", "--json"]).objects();
+        (
+            scratch.rows("T", &[]),
+            rejects
+                .iter()
+                .map(|reject| ["file", "line", "raw"].map(|key| reject[key].clone()))
+                .collect::<Vec<_>>(),
+        )
+    };
     let (alone, started) = (slow_to_write(), Instant::now());
     alone.run(3, &["A"]);
     let (whole_run, expected) = (started.elapsed(), outcome(&alone));

@@ -290,6 +290,10 @@ impl Screen for Form {
             .footer("submit")
             .when(|form, _| form.is_last()),
         Action::new(&["ctrl-s"], "Submit from any step", |form, context| form.advance(true, context)),
+        Action::new(&["tab"], "Next field", |form: &mut Self, _| form.step_focus(true))
+            .when(|form, _| form.is_on_list()),
+        Action::new(&["shift-tab"], "Previous field", |form: &mut Self, _| form.step_focus(false))
+            .when(|form, _| form.is_on_list()),
         Action::new(&["tab", "down"], "Next field", |form: &mut Self, _| form.step_focus(true))
             .footer("next field")
             .when(|form, _| !form.is_on_list()),

@@ -1,5 +1,7 @@
 //! Presses keys on the real app, and reads an in-memory screen.
 
+mod history;
+
 use std::{collections::HashSet, sync::Arc};
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
