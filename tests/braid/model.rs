@@ -109,7 +109,7 @@ impl Model {
         let happened = || self.loads.iter().filter(|load| !self.undone.contains(&load.run));
         let stands = |load: &&Load| {
             let is_read_again = happened()
-                .any(|other| other.place == load.place && other.file == load.file && other.time > load.time);
+                .any(|other| !other.is_replay && other.place == load.place && other.time > load.time);
             let is_cut_off =
                 load.collection != 0 && happened().any(|dump| dump.is_snapshot && dump.place > load.place);
             let has_its_file =

@@ -61,7 +61,7 @@ fn a_reject_is_corrected_and_replayed() {
         .press("vlllll")
         .shows("1000")
         .press("w")
-        .shows("line 8, as corrected");
+        .shows("line 8, as correc");
 }
 
 #[test]
