@@ -35,7 +35,7 @@ pub fn run(workspace: &Workspace, args: args::Run, out: &mut Output) -> Result<S
         },
         cancel_on_signal(),
     );
-    let mut status = Status::Done;
+    let (mut status, mut altered) = (Status::Done, Vec::new());
     for (at, name) in collections.iter().enumerate() {
         if cancel.is_cancelled() {
             return Ok(Status::Failed);
@@ -44,7 +44,13 @@ pub fn run(workspace: &Workspace, args: args::Run, out: &mut Output) -> Result<S
         request.until_idle = args.until_idle || args.all || at + 1 < collections.len();
         let mut goes_on = true;
         while goes_on {
-            let run = with_progress(name, |show| workspace.run(name, &request, &cancel, show));
+            let mut run = with_progress(name, |show| workspace.run(name, &request, &cancel, show));
+            if let (Ok(run), Ok(plan)) = (&mut run, Plan::compile(&pipeline, name)) {
+                run.warnings.extend(plan.library.wanted().filter(|each| altered.contains(&each.name)).map(|each| format!("look-ups saw `{}` as it is stored, without the changes above, so a real run may differ", each.name)));
+                altered.extend(
+                    run.changes.iter().filter(|each| each.altered() > 0).map(|each| each.entity.clone()),
+                );
+            }
             goes_on = run.as_ref().is_ok_and(|run| run.is_cut);
             status = status.max(run.map_or_else(|error| report(&error), |run| conclude(&run, out)));
         }

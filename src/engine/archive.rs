@@ -99,7 +99,7 @@ impl Archive<'_> {
                 transaction.put_file(
                     self.collection,
                     &moved.path,
-                    &FileEntry { loaded, failure: None, archival },
+                    &FileEntry { loaded, failure: None, archival, vacated: entry.vacated.clone() },
                 )
             })
         })

@@ -47,7 +47,7 @@ pub struct FileStatus {
     pub entry: FileEntry,
     /// Where it was when it was loaded, if it has been moved since.
     pub moved_from: Option<String>,
-    /// How many files that had its path have been archived before it.
+    /// How many files that had its path have been archived or moved away before it.
     pub delivery: u32,
 }
 
@@ -85,7 +85,12 @@ pub fn survey(
     let content_of = |file: &File| Meter::default().content(&*inlet.system, file).ok();
     let mut deliveries = HashMap::<String, u32>::new();
     for entry in ledger.values() {
-        if let Some(Archival::From { path, delivery }) = &entry.archival {
+        let archived = if let Some(Archival::From { path, delivery }) = &entry.archival {
+            Some((path, delivery))
+        } else {
+            None
+        };
+        for (path, delivery) in entry.vacated.iter().chain(archived) {
             let next = deliveries.entry(path.clone()).or_default();
             *next = (delivery + 1).max(*next);
         }
@@ -129,8 +134,10 @@ pub fn survey(
         if let Some((path, _)) =
             alike.iter().position(|(_, known)| Some(*known) == content).map(|at| alike.swap_remove(at))
         {
-            (status.state, status.entry, status.moved_from) =
-                (FileState::Loaded, ledger.remove(&path).unwrap_or_default(), Some(path));
+            (status.state, status.entry) = (FileState::Loaded, ledger.remove(&path).unwrap_or_default());
+            let nth = delivery(&path, &status.entry);
+            status.entry.vacated.insert(path.clone(), nth);
+            status.moved_from = Some(path);
         }
     }
     let listed = all.len();

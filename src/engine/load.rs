@@ -19,8 +19,10 @@ use crossbeam_channel::{Receiver, Sender, bounded};
 use super::{
     FileStatus, Inlet, Plan,
     buffer::{Buffer, Destination, Encoded, Provenance},
-    flow::Passage,
+    corrections::Corrections,
+    flow::{Passage, Routed},
     meter::Meter,
+    reread::{Reread, Rereader},
     sink::{Sink, Written},
 };
 use crate::{
@@ -30,7 +32,7 @@ use crate::{
     format::{self, CHUNK_BYTES, Chunk, Content, Decoder},
     parallel::{self, Cancel},
     script::Runner,
-    store::Delivery,
+    store::{Delivery, Load, Store},
 };
 
 /// What all workers together gather before they sort. More makes fewer segments.
@@ -49,6 +51,8 @@ pub struct Loader<'a> {
     pub sink: Sink<'a>,
     pub cancel: &'a Cancel,
     pub gauge: &'a Gauge,
+    pub store: &'a Store,
+    pub collection: u64,
 }
 
 /// How far a run has got.
@@ -99,7 +103,9 @@ pub struct Tally {
     pub printed: Vec<String>,
     pub first_reject: Option<Reject>,
     pub counted: BTreeMap<String, u64>,
-    /// Only if it has rejects.
+    /// The lines that were loaded as someone had corrected them.
+    pub corrected: BTreeSet<u64>,
+    /// Only if it has rejects, or corrections.
     pub delivery: Option<Box<Delivery>>,
 }
 
@@ -109,6 +115,7 @@ struct Reading {
     delivery: u32,
     load: u64,
     decoder: Decoder,
+    corrections: Option<Arc<Corrections>>,
     tally: Mutex<Tally>,
 }
 
@@ -136,6 +143,7 @@ impl Loader<'_> {
         let chunks =
             files.iter().map(|status| 1 + status.file.size as usize / (CHUNK_BYTES / 16)).sum::<usize>();
         let workers = parallel::cores().min(chunks);
+        let mut corrections = Corrections::of(self.store, self.collection, files)?;
         let (readings, written) = thread::scope(|scope| {
             let (jobs, queued) = bounded(2 * workers);
             let (outputs, finished) = bounded(1);
@@ -155,7 +163,8 @@ impl Loader<'_> {
                 && !matches!(readings.last(), Some(Err(miss)) if matches!(miss.error.kind, Kind::Unavailable | Kind::Cancelled))
             {
                 opened.extend(opening.next());
-                readings.push(self.read(status, content, loads, &jobs));
+                let corrections = corrections.remove(&status.file.path).map(Arc::new);
+                readings.push(self.read(status, content, corrections, loads, &jobs));
             }
             drop(jobs);
             let worked: Vec<_> = workers.into_iter().map(parallel::join).collect();
@@ -169,6 +178,7 @@ impl Loader<'_> {
         &self,
         status: &FileStatus,
         content: Result<Box<dyn Content>>,
+        corrections: Option<Arc<Corrections>>,
         loads: &mut Range<u64>,
         jobs: &Sender<Job>,
     ) -> Result<Arc<Reading>, Miss> {
@@ -190,6 +200,7 @@ impl Loader<'_> {
                     delivery: status.delivery,
                     load,
                     decoder,
+                    corrections: corrections.clone(),
                     tally: Mutex::default(),
                 });
                 let (start, mut first_row) = bounded(1);
@@ -302,14 +313,21 @@ impl Loader<'_> {
         for arrival in routed.arrivals.into_iter().filter(|_| !matches!(self.sink, Sink::Nowhere)) {
             buffers[arrival.entity].push(arrival, &provenance);
         }
-        let rejects: Vec<_> = routed
+        let mut rejects: Vec<_> = routed
             .refusals
             .into_iter()
             .map(|(at, why)| why.reject(numbers[at], lines[at], rows.raw(at).into()))
             .collect();
         self.gauge.rows.fetch_add(routed.counts.read, Ordering::Relaxed);
+        let (loaded, filtered) = self.correct(&reading, &mut rejects, runners, buffers);
         let mut tally = reading.tally();
-        tally.counts += routed.counts;
+        tally.counts += Counts {
+            read: routed.counts.read,
+            loaded: routed.counts.loaded + loaded,
+            filtered: routed.counts.filtered + filtered,
+            rejected: routed.counts.rejected - loaded - filtered,
+        };
+        tally.corrected.extend(rejects.iter().filter(|reject| reject.is_settled).map(|reject| reject.line));
         routed.counted.into_iter().for_each(|(what, rows)| *tally.counted.entry(what).or_default() += rows);
         tally.unknown.extend(unknown.into_iter().take(100));
         tally.unknown = std::mem::take(&mut tally.unknown).into_iter().take(100).collect();
@@ -319,9 +337,44 @@ impl Loader<'_> {
             .first_reject
             .take()
             .into_iter()
-            .chain(rejects.first().cloned())
+            .chain(rejects.iter().find(|reject| !reject.is_settled).cloned())
             .min_by_key(|reject| reject.row);
         Ok(rejects)
+    }
+
+    /// Takes the rejects that had been corrected and replayed as far as the buffers. Says how many were loaded, and filtered.
+    fn correct(
+        &self,
+        reading: &Reading,
+        rejects: &mut [Reject],
+        runners: &mut HashMap<String, Runner>,
+        buffers: &mut [Buffer<'_>],
+    ) -> (u64, u64) {
+        let Some(corrections) = &reading.corrections else { return (0, 0) };
+        corrections.apply(rejects);
+        let (places, settled): (Vec<_>, Vec<_>) =
+            rejects.iter().cloned().enumerate().filter(|(_, reject)| reject.is_settled).unzip();
+        let Inlet { name, first_name, options, .. } = self.inlet;
+        let reader =
+            Rereader { name: name.clone(), first_name: first_name.clone(), options: options.clone() };
+        let reread =
+            Reread::of(&Load { delivery: Some(reading.as_delivered()), ..Load::default() }, &settled);
+        let Routed { arrivals, refusals, counts, .. } =
+            reread.route(&reader, self.plan, runners, self.cancel);
+        let lines: Vec<_> = settled.iter().map(|reject| reject.line).collect();
+        let provenance = Provenance {
+            load: reading.load,
+            numbers: &reread.numbers,
+            lines: &lines,
+            is_unbroken: false,
+            stream: None,
+        };
+        arrivals.into_iter().for_each(|arrival| buffers[arrival.entity].push(arrival, &provenance));
+        for (at, why) in refusals {
+            let Reject { row, line, raw, original, .. } = settled[at].clone();
+            rejects[places[at]] = Reject { original, ..why.reject(row, line, raw) };
+        }
+        (counts.loaded, counts.filtered)
     }
 
     fn write(&self, outputs: &Receiver<Output>) -> Result<Vec<Written>> {
@@ -373,18 +426,16 @@ impl Loader<'_> {
             });
         }
         let missing = if read > 0 { reading.decoder.missing().to_vec() } else { Vec::new() };
-        let delivery = (rejected > 0).then(|| {
-            Box::new(Delivery {
-                path: reading.path.clone(),
-                nth: reading.delivery,
-                shape: reading.decoder.shape(),
-            })
-        });
+        let delivery = (rejected > 0 || !tally.corrected.is_empty()).then(|| reading.as_delivered());
         Ok(Tally { load: reading.load, missing, delivery, ..tally })
     }
 }
 
 impl Reading {
+    fn as_delivered(&self) -> Box<Delivery> {
+        Box::new(Delivery { path: self.path.clone(), nth: self.delivery, shape: self.decoder.shape() })
+    }
+
     fn tally(&self) -> std::sync::MutexGuard<'_, Tally> {
         self.tally.lock().unwrap_or_else(PoisonError::into_inner)
     }

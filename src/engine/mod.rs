@@ -3,6 +3,7 @@
 mod archive;
 mod buffer;
 mod choice;
+mod corrections;
 mod each;
 mod files;
 mod fingerprint;

@@ -122,7 +122,7 @@ impl Publisher<'_> {
                             is_undone: false,
                         }),
                         failure: None,
-                        archival: status.entry.archival.clone(),
+                        ..status.entry.clone()
                     }
                 }
                 Err(Miss { error, is_lasting }) => FileEntry {
@@ -175,12 +175,12 @@ impl Publisher<'_> {
     fn put_load(
         &self,
         transaction: &Transaction,
-        run: &Run,
+        run: &mut Run,
         status: &FileStatus,
         tally: &Tally,
         time: i64,
     ) -> Result<i64> {
-        let (loaded, mut place) = (status.entry.loaded.as_ref(), time);
+        let (loaded, mut place, mut has_older) = (status.entry.loaded.as_ref(), time, false);
         let is_again = |loaded: &&Loaded| {
             loaded.content == tally.content && self.whole.is_none_or(|(whole, _)| whole.is_repeat)
         };
@@ -188,7 +188,7 @@ impl Publisher<'_> {
             loaded.filter(is_again).map_or(Ok(Vec::new()), |loaded| transaction.readings(loaded.load))?
         {
             transaction.withdraw_load(Withdrawal::by(run, number), |_| true)?;
-            place = earlier.place;
+            (place, has_older) = (earlier.place, earlier.follows.is_some());
             let Some(mut its_run) = transaction.run(earlier.run)? else { continue };
             if its_run.reprocessed_by.insert(run.number) {
                 transaction.put_run(&its_run)?;
@@ -200,6 +200,13 @@ impl Publisher<'_> {
             by_row_id.map(|(_, destination)| destination.number).collect(),
             transaction.oldest_kept(run.collection)?,
         );
+        if has_older
+            && self.whole.is_none()
+            && by_row_id.len() < self.destinations.len()
+            && run.notes.len() < DETAILS
+        {
+            run.notes.push(format!("rows from earlier versions of {} stay as they were mapped then; undoing their runs removes them", status.file.path));
+        }
         let mut next = loaded.filter(|_| !by_row_id.is_empty()).map(|loaded| loaded.load);
         // The version before may be undone, and the one before that must not count again then.
         while let Some((number, earlier)) = next
@@ -224,9 +231,12 @@ impl Publisher<'_> {
             mapping: self.mapping,
             follows: loaded.map(|loaded| loaded.load),
             delivery: tally.delivery.clone(),
+            corrected_lines: tally.corrected.clone(),
             ..Load::default()
         };
-        transaction.add_waiting(run.collection, tally.load, tally.counts.rejected as i64)?;
+        if tally.delivery.is_some() {
+            transaction.add_waiting(run.collection, tally.load, tally.counts.rejected as i64)?;
+        }
         transaction.put_load(tally.load, &load).map(|()| place)
     }
 

@@ -161,6 +161,7 @@ impl Replay<'_> {
                 follows,
                 delivery: None,
                 replays: Vec::new(),
+                corrected_lines: Default::default(),
                 ..load.clone()
             };
             replayed.loads.entry(into).or_insert_with(new).counts +=

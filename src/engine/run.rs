@@ -78,6 +78,8 @@ pub fn run(
         sink: Sink::of(store, collection, request),
         cancel: &stop,
         gauge: &gauge,
+        store,
+        collection,
     };
     let planned = Mutex::new(Progress::default());
     let watch = || {

@@ -80,6 +80,12 @@ pub fn choose<'a>(
             (&mut run.warnings, "the snapshot is left until its failed file is changed or retried")
         }
         _ => {
+            run.notes.extend(
+                files
+                    .iter()
+                    .any(|status| status.is_undone())
+                    .then(|| "files of a run that was undone are in the snapshot again".into()),
+            );
             return Ok((
                 files,
                 Some(Whole {

@@ -263,7 +263,7 @@ impl Teller<'_> {
                 stream: load.is_stream.then_some(load.path),
                 offset: load.is_stream.then(|| sequence.unwrap_or(line.to_string())),
                 partition,
-                corrected: load.is_corrected,
+                corrected: load.is_corrected || load.corrected_lines.contains(&line),
                 time: each.load.time,
             },
         })

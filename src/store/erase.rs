@@ -92,12 +92,16 @@ impl Store {
 
 impl Transaction {
     /// Has `redact` see each remark that could quote a row of one of the collections.
-    pub fn redact_remarks(&self, collections: &[u64], redact: impl Fn(&mut String)) -> Result<()> {
+    pub fn redact_remarks(&self, collections: &[u64], redact: impl Fn(u64, &mut String)) -> Result<()> {
         let (mut runs, mut files) = (self.0.open_table(RUNS)?, self.0.open_table(FILES)?);
         let all = runs.iter()?.map(|entry| decode::<Run>(entry?.1.value())).collect::<Result<Vec<_>>>()?;
         for mut run in all.into_iter().filter(|run| collections.contains(&run.collection)) {
             let reasons = run.failures.iter_mut().map(|failure| &mut failure.reason);
-            reasons.chain(&mut run.first_reject).chain(&mut run.error).chain(&mut run.log).for_each(&redact);
+            reasons
+                .chain(&mut run.first_reject)
+                .chain(&mut run.error)
+                .chain(&mut run.log)
+                .for_each(|remark| redact(run.collection, remark));
             runs.insert(run.number, encode(&run).as_slice())?;
         }
         for &collection in collections {
@@ -108,7 +112,7 @@ impl Transaction {
                 failed.extend(entry.failure.is_some().then(|| (key.value().1.to_owned(), entry)));
             }
             for (path, mut entry) in failed {
-                entry.failure.iter_mut().for_each(|failure| redact(&mut failure.reason));
+                entry.failure.iter_mut().for_each(|failure| redact(collection, &mut failure.reason));
                 files.insert((collection, path.as_str()), encode(&entry).as_slice())?;
             }
         }

@@ -1,6 +1,9 @@
 //! Which files have been loaded, and the loads that contributions point to.
 
-use std::{collections::HashMap, ops::Range};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    ops::Range,
+};
 
 use redb::ReadableTable;
 use serde::{Deserialize, Serialize};
@@ -49,6 +52,9 @@ pub struct Load {
     /// Whether it is a replay of rows that someone has corrected.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_corrected: bool,
+    /// The lines that it took as they had been corrected after an earlier reading.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub corrected_lines: BTreeSet<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,6 +85,9 @@ pub struct FileEntry {
     pub failure: Option<Failure>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub archival: Option<Archival>,
+    /// The paths that it has been moved away from, and which delivery it was at each. The next file there is another.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub vacated: BTreeMap<String, u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

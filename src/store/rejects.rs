@@ -70,11 +70,9 @@ impl Transaction {
     }
 
     pub fn add_waiting(&self, collection: u64, load: u64, more: i64) -> Result<()> {
-        if more != 0 {
-            let mut table = self.0.open_table(WAITING)?;
-            let before = table.get((collection, load))?.map_or(0, |count| count.value());
-            table.insert((collection, load), before.saturating_add_signed(more))?;
-        }
+        let mut table = self.0.open_table(WAITING)?;
+        let before = table.get((collection, load))?.map_or(0, |count| count.value());
+        table.insert((collection, load), before.saturating_add_signed(more))?;
         Ok(())
     }
 

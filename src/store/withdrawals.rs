@@ -110,7 +110,8 @@ impl Transaction {
     pub fn withdraw_load(&self, withdrawal: Withdrawal, from: impl Fn(u64) -> bool) -> Result<()> {
         for (number, load) in self.with_replays([withdrawal.load])? {
             let entities = load.entities.into_iter().filter(|entity| from(*entity));
-            let rejects = (load.counts.rejected > 0).then_some(ITS_REJECTS);
+            let rejects =
+                (load.counts.rejected > 0 || !load.corrected_lines.is_empty()).then_some(ITS_REJECTS);
             entities
                 .chain(rejects)
                 .try_for_each(|entity| self.withdraw(entity, Withdrawal { load: number, ..withdrawal }))?;

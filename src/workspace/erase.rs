@@ -42,9 +42,9 @@ impl Workspace {
         self.store.rebuild(!dry_run, |copy| {
             let catalog = copy.read()?.catalog()?;
             let number = catalog.entity_numbers(entity)?.number;
-            let (mut texts, rows) = copy.remove_id(number, id)?;
+            let (texts, rows) = copy.remove_id(number, id)?;
             let rejects = copy.write(|transaction| {
-                let rejects = self.erase_rejects(copy, transaction, entity, id, &mut texts)?;
+                let rejects = self.erase_rejects(copy, transaction, entity, id)?;
                 let quotes: Vec<_> = texts
                     .iter()
                     .filter(|text| text.len() >= SHORTEST_QUOTE)
@@ -52,33 +52,39 @@ impl Workspace {
                     .chain([id])
                     .map(str::to_lowercase)
                     .collect();
+                let (is_found, mut feeding) = (
+                    rows + rejects > 0,
+                    catalog
+                        .pipeline
+                        .feeding(entity)
+                        .map(|(name, _)| catalog.collections[name])
+                        .collect::<BTreeSet<_>>(),
+                );
+                feeding.retain(|_| is_found);
                 let collections: Vec<u64> = catalog.collections.values().copied().collect();
-                transaction.redact_remarks(&collections, |remark| {
-                    if quotes.iter().any(|quote| has_word(&remark.to_lowercase(), quote)) {
-                        *remark = "(erased)".into();
+                // A remark outlives its row if that was dismissed or its file failed, and whose it was cannot be told then.
+                transaction.redact_remarks(&collections, |collection, remark| {
+                    if feeding.contains(&collection)
+                        || quotes.iter().any(|quote| has_word(&remark.to_lowercase(), quote))
+                    {
+                        *remark = "(erased, since it could quote a row)".into();
                     }
                 })?;
                 Ok(rejects)
             })?;
-            match (rows, rejects) {
+            // The store is written anew even so, since a dismissed reject may be in a freed page.
+            Ok(match (rows, rejects) {
                 (0, 0) => {
                     Err(Reading::open(&copy.read()?, &catalog, entity, &Query::default())?
                         .no_such_id(entity, id))
                 }
                 _ => Ok(Erased { rows, rejects }),
-            }
-        })
+            })
+        })?
     }
 
     /// Those that would have the id, and of those whose id cannot be told, the ones that mention it.
-    fn erase_rejects(
-        &self,
-        store: &Store,
-        transaction: &Transaction,
-        entity: &str,
-        id: &str,
-        texts: &mut BTreeSet<String>,
-    ) -> Result<u64> {
+    fn erase_rejects(&self, store: &Store, transaction: &Transaction, entity: &str, id: &str) -> Result<u64> {
         let (catalog, mut count) = (transaction.catalog()?, 0);
         for (name, &collection) in &catalog.collections {
             let feeds = catalog.pipeline.feeding(entity).any(|(each, _)| each == name);
@@ -103,21 +109,7 @@ impl Workspace {
                             .filter(|ids| !ids.is_empty())
                             .map_or_else(|| mentions(reject, id), |ids| ids.iter().any(|each| each == id))
                     };
-                    for erased in pack.extract_if(.., is_its) {
-                        count += 1;
-                        // A replay has changed the reason, and the run that first rejected the row quotes the first.
-                        let cells = erased
-                            .original
-                            .iter()
-                            .chain([&erased.raw])
-                            .flat_map(|raw| raw.split([',', ';', '\t', '|', '"', '<', '>']));
-                        texts.extend(
-                            cells
-                                .map(|cell| format!("`{}`", cell.trim()))
-                                .chain([erased.to_string()])
-                                .collect::<Vec<_>>(),
-                        );
-                    }
+                    count += pack.extract_if(.., is_its).count() as u64;
                     Ok(())
                 })?;
             }

@@ -229,14 +229,25 @@ impl Workspace {
         let (catalog, mut count) = (self.catalog()?, 0);
         let number = catalog.collection_number(collection)?;
         let dismiss = |transaction: &crate::store::Transaction| {
-            transaction.waiting(number)?.into_iter().try_for_each(|(load, _)| {
+            let mut runs = std::collections::BTreeSet::new();
+            for (load, _) in transaction.waiting(number)? {
+                let before = count;
                 transaction.change_rejects(number, load, |pack| {
                     count += pack
                         .extract_if(.., |reject| !reject.is_settled && chosen.has(load, reject))
                         .count() as u64;
                     Ok(())
-                })
-            })
+                })?;
+                runs.extend(transaction.load(load)?.filter(|_| count > before).map(|load| load.run));
+            }
+            // Their runs and replays would go on quoting them.
+            let mut quoting = Vec::new();
+            transaction.runs_of(number, |run| {
+                let is_last = runs.first().is_none_or(|first| run.number <= *first);
+                quoting.extend((run.is_replay || runs.contains(&run.number)).then_some(run));
+                if is_last { Flow::Enough } else { Flow::More }
+            })?;
+            quoting.into_iter().try_for_each(|run| transaction.put_run(&Run { first_reject: None, ..run }))
         };
         if dry_run { self.store.rehearse(dismiss) } else { self.store.write(dismiss) }?;
         // An alert that cannot be sent shows in the status, and is tried again.

@@ -2,7 +2,7 @@
 
 use super::Workspace;
 use crate::{
-    data::{Changes, Error, Result, words},
+    data::{Changes, Error, Result},
     parallel::Cancel,
     query::Difference,
     store::{Run, Transaction},
@@ -18,9 +18,7 @@ impl Workspace {
             None => refuse(format!("is of `{}`, which has been deleted", run.name)),
             Some(_) if !run.wrote() => refuse("wrote nothing".into()),
             Some(name) if number < snapshot.oldest_kept(run.collection)? => {
-                let kept = words::count(catalog.pipeline.collections[name].keep_runs(), "run");
-                refuse(format!("is too old: `{name}` keeps what it takes to undo only its last {kept} that wrote something"))
-                    .map_err(|error| error.hint("to keep more from now on, raise the collection's `keep-runs`"))
+                refuse(format!("is too old: what it takes to undo it is gone, since it fell out of the `keep-runs` of `{name}`")).map_err(|error| error.hint("to keep more from now on, raise the collection's `keep-runs`"))
             }
             Some(name) => Ok(Run { name: name.into(), ..run }),
         }

@@ -106,7 +106,7 @@ fn where_row_ids_make_a_version_replace_the_last_an_undo_brings_only_that_back()
     assert_eq!(count(), "3\n");
     load("a,a,1\n");
     assert_eq!(count(), "1\n");
-    scratch.refuses(&["undo", "1"], "only its last 2 runs");
+    scratch.refuses(&["undo", "1"], "fell out of the `keep-runs`");
 }
 
 #[test]
@@ -198,4 +198,18 @@ fn an_erased_id_leaves_no_byte_of_itself_and_takes_nothing_else() {
     scratch.ok(&["redo", "2"]);
     assert_eq!(scratch.rows("T", &[]), "other,kept,2");
     scratch.refuses(&["erase", "T", "othr"], "did you mean `other`?");
+}
+
+#[test]
+fn a_file_that_takes_the_path_of_a_moved_one_has_row_ids_of_its_own() {
+    let scratch = Scratch::with(&TWO_FEEDS.replace("id = \"key\"", "id = \"rowId()\""));
+    for (round, moved) in ["A/old.csv", "A/older.csv", "A/oldest.csv"].into_iter().enumerate() {
+        scratch.write("A/f.csv", format!("key,x,n\na,a,{round}\n")).ok(&["run", "A"]);
+        std::fs::rename(scratch.path().join("A/f.csv"), scratch.path().join(moved)).unwrap();
+        scratch.ok(&["run", "A"]);
+    }
+    assert_eq!(
+        scratch.rows("T", &[]),
+        "A/A/f.csv#000000001,a,0 | A/A/f.csv~2#000000001,a,1 | A/A/f.csv~3#000000001,a,2"
+    );
 }

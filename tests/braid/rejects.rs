@@ -62,3 +62,43 @@ fn a_corrected_row_is_read_as_its_file_was() {
     assert!(scratch.ok(&["why", "T", "b", "n"]).contains("A/1.csv line 5, as corrected"));
     scratch.ok(&["status"]);
 }
+
+#[test]
+fn a_correction_outlives_the_next_reading_and_completes_a_snapshot() {
+    let scratch = Scratch::with(&TWO_FEEDS.replace("path = \"A\",", "path = \"A\", snapshot = \"newest\","));
+    scratch.write("A/1.csv", "key,x,n\na,a,1\nb,b,1\nc,c,1\nd,d,1\n").ok(&["run", "A"]);
+    scratch.write("A/2.csv", "key,x,n\nd,early,?\na,a,2\nb,b,bad\nd,late,2\n").expect(3, &["run", "A"]);
+    let waiting = keys(&scratch, "key");
+    scratch.ok(&["correct", "A", &waiting[0], "d,early,5"]);
+    scratch.ok(&["correct", "A", &waiting[1], "b,b,2"]);
+    scratch.ok(&["replay", "A"]);
+    for _ in 0..2 {
+        assert!(scratch.ok(&["run", "A", "--reprocess"]).contains("4 read · 4 loaded · 0 rejected"));
+        assert_eq!(scratch.rows("T", &[]), "a,a,2 | b,b,2 | d,late,2");
+    }
+    assert!(scratch.ok(&["why", "T", "b", "n"]).contains("A/2.csv line 4, as corrected"));
+    assert!(!scratch.ok(&["why", "T", "a", "n"]).contains("as corrected"));
+
+    let small = format!("{TWO_FEEDS}entity.T.checks.small = {{ when = 'n < 5' }}");
+    scratch.apply(&small.replace("path = \"A\",", "path = \"A\", snapshot = \"newest\","));
+    scratch.expect(3, &["run", "A", "--reprocess"]);
+    assert_eq!(keys(&scratch, "raw"), ["d,early,5"]);
+}
+
+#[test]
+fn erasing_leaves_nothing_of_a_dismissed_reject_or_of_a_file_that_failed() {
+    let is_stored = |scratch: &Scratch| {
+        let bytes = std::fs::read(scratch.path().join(".braid/store.redb")).unwrap();
+        bytes.windows(6).any(|bytes| bytes == b"SECRET")
+    };
+    let scratch = Scratch::with(TWO_FEEDS);
+    scratch.write("A/1.csv", "key,x,n\nalice,a,SECRET\nbob,b,1\n").expect(3, &["run", "A"]);
+    scratch.ok(&["dismiss", "A", "--all"]);
+    scratch.refuses(&["erase", "T", "alice"], "alice");
+    assert!(!is_stored(&scratch));
+
+    scratch.write("A/2.csv", format!("key,x,n\n{}", "bob,b,SECRET\n".repeat(150))).call(&["run", "A"]);
+    assert!(is_stored(&scratch));
+    scratch.ok(&["erase", "T", "bob"]);
+    assert!(!is_stored(&scratch));
+}

@@ -72,7 +72,9 @@ impl Committer<'_> {
                 };
                 let load =
                     Load { time: last.received, delivery: Some(Box::new(delivery)), ..self.load(&run) };
-                transaction.add_waiting(run.collection, run.loads.start, added.rejected as i64)?;
+                if added.rejected > 0 {
+                    transaction.add_waiting(run.collection, run.loads.start, added.rejected as i64)?;
+                }
                 transaction.put_load(run.loads.start, &load).and_then(|()| transaction.put_run(&run))?;
                 if !self.run.wrote() {
                     self.publisher.release(transaction)?;

@@ -82,7 +82,8 @@ fn reload(view: &mut View, context: &mut Context) {
     let show = context.reply(|view: &mut View, read: Result<(Vec<Row>, Table)>, context| {
         let Ok((rows, table)) = read.map_err(|error| context.refuse(error)) else { return };
         let advice = match rows.len() {
-            0 => "No rejects are waiting.",
+            0 if view.about.scope == Scope::Causes => "No rejects are waiting.",
+0 => "None of these is waiting any more.",
             SHOWN => "These are the first; x exports them all.",
             _ => "Fix the mapping or correct the row, and then replay. A replayed row stands where it would have stood.",
         };

@@ -74,6 +74,7 @@ fn rule(entity: &str, schema: Schema, field: Option<data::Field>, context: &mut 
             .only_with("rule", &["prefer"])
             .check(needed),
         Field::pick("date", "By the field", dates, word.strip_prefix("newest by ").unwrap_or_default())
+            .hint("One of the entity's date or datetime fields. If it has none, add one first.")
             .only_with("rule", &["newest"])
             .check(needed),
     ];

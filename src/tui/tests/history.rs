@@ -54,7 +54,7 @@ fn a_reject_is_corrected_and_replayed() {
     studio
         .press("<esc><enter>c<C-a>Mühle;buero@muehle.example;;;1.000;<C-s>")
         .shows("1 read · 1 loaded")
-        .shows("No rejects are waiting");
+        .shows("None of these is waiting");
     studio
         .press("<esc><esc>")
         .find("Contact")
@@ -73,7 +73,7 @@ fn a_reject_leads_to_its_expression_with_its_row_and_is_replayed_or_dismissed() 
     studio.find("Billing").press("<enter><enter>!").shows("division by zero");
     studio.press("e").shows("Row 1 of 1").shows("shop@lantern").shows("✗ division by zero");
     studio.press("<C-d>Saldo<C-s>r").shows("1 read · 1 loaded").press("x<enter>").shows("Exported 1 reject");
-    studio.press("dy").shows("Dismissed 1 reject").shows("No rejects are waiting");
+    studio.press("dy").shows("Dismissed 1 reject").shows("None of these is waiting");
 }
 
 #[test]
