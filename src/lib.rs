@@ -7,6 +7,7 @@ pub mod connector;
 pub mod data;
 pub mod engine;
 pub mod expr;
+pub mod extract;
 pub mod fold;
 pub mod format;
 pub mod model;

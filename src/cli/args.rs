@@ -159,6 +159,9 @@ pub struct Apply {
     /// Remove the definitions that the file doesn't have
     #[arg(long)]
     pub prune: bool,
+    /// Mark its definitions as a package's, which only `apply` can then change
+    #[arg(long, value_name = "NAME")]
+    pub package: Option<String>,
     /// Say what would change, and change nothing
     #[arg(long)]
     pub dry_run: bool,

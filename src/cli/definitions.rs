@@ -16,8 +16,12 @@ use crate::{
 };
 
 pub fn apply(workspace: &Workspace, args: &args::Apply, out: &mut Output) -> Result<Status> {
-    let applied =
-        workspace.apply(&args.file, args.prune, Caution { force: args.force, dry_run: args.dry_run })?;
+    let applied = workspace.apply(
+        &args.file,
+        args.prune,
+        args.package.as_deref(),
+        Caution { force: args.force, dry_run: args.dry_run },
+    )?;
     let dropped = applied.losses.iter().map(|loss| ("dropped", loss));
     for (change, what) in applied.changes.iter().map(|(change, what)| (*change, what)).chain(dropped) {
         out.report(
@@ -71,7 +75,7 @@ pub fn check(workspace: &Workspace, file: Option<&Path>, connect: bool, out: &mu
     let mut report = workspace::check(&pipeline);
     report.warnings.append(&mut report.unfinished);
     if let Some(file) = file.filter(|_| report.errors.is_empty()) {
-        let losses = workspace.apply(file, false, Caution { force: true, dry_run: true })?.losses;
+        let losses = workspace.apply(file, false, None, Caution { force: true, dry_run: true })?.losses;
         report.warnings.extend(losses.iter().map(|loss| format!("applying it would drop {loss}")));
     }
     for (name, system) in pipeline.systems.iter().filter(|_| connect) {

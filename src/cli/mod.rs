@@ -26,6 +26,7 @@ use self::{
 };
 use crate::{
     data::{Error, Kind, Result},
+    extract::pdf,
     store::Switch,
     tui,
     workspace::{Workspace, demo},
@@ -41,6 +42,11 @@ enum Status {
 }
 
 pub fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|command| command == pdf::COMMAND) {
+        return pdf::serve().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
+    // This path still leads to the program after an upgrade has replaced its file.
+    pdf::isolate_in("/proc/self/exe".into());
     ExitCode::from(match execute(Args::parse()).unwrap_or_else(|error| report(&error)) {
         Status::Done => 0,
         Status::Failed => 1,

@@ -3,6 +3,7 @@
 
 pub mod automap;
 mod bucket;
+pub mod chat;
 mod files;
 mod folder;
 mod http;
@@ -30,6 +31,7 @@ pub const KINDS: &[Connector] = &[
     kafka::EVENT_HUBS,
     kinesis::CONNECTOR,
     webhook::CONNECTOR,
+    chat::CONNECTOR,
 ];
 
 pub struct Connector {
@@ -48,6 +50,7 @@ pub enum Access {
     Files(fn(&Settings) -> Result<Arc<dyn FileSystem>>),
     Streams(fn(&Settings) -> Result<Arc<dyn streams::Broker>>),
     Alerts,
+    Model,
 }
 
 impl Connector {
@@ -65,6 +68,18 @@ impl Connector {
 
     pub fn has_streams(&self) -> bool {
         matches!(self.access, Access::Streams(_))
+    }
+
+    pub fn has_files(&self) -> bool {
+        matches!(self.access, Access::Files(_))
+    }
+
+    pub fn is_model(&self) -> bool {
+        matches!(self.access, Access::Model)
+    }
+
+    pub fn holds_no_data(&self) -> bool {
+        self.takes_alerts() || self.is_model()
     }
 
     pub fn takes_alerts(&self) -> bool {

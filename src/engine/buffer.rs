@@ -12,13 +12,14 @@ use crate::{
         messages::{Carriers, Offset},
         sort_texts,
     },
+    extract::lowering,
     fold::{self, Contribution, Standing},
     model::{META_CREATED, META_UPDATED},
     store::{
         Catalog,
         segment::{
-            Block, CREATED, DELETED, Effort, LINE_OFFSET, LOAD, Layout, PARTITION, ROSTER, ROUTE, ROW, Rows,
-            SEQUENCE, Sources, TIME, UPDATED,
+            Block, CREATED, DELETED, EVIDENCE, Effort, LINE_OFFSET, LOAD, Layout, PARTITION, ROSTER, ROUTE,
+            ROW, Rows, SEQUENCE, Sources, TIME, UPDATED,
         },
     },
 };
@@ -62,9 +63,13 @@ pub struct Destination {
 }
 
 impl Destination {
-    /// One for each of a plan's entities.
+    /// One for each of a plan's entities, or none if its records go to files.
     pub fn all(catalog: &Catalog, plan: &Plan) -> Result<Vec<Self>> {
-        plan.entities.iter().map(|(name, target)| Self::of(catalog, name, target)).collect()
+        plan.entities
+            .iter()
+            .filter(|_| !plan.is_external)
+            .map(|(name, target)| Self::of(catalog, name, target))
+            .collect()
     }
 
     fn of(catalog: &Catalog, name: &str, target: &Target) -> Result<Self> {
@@ -74,6 +79,7 @@ impl Destination {
             let number = match field.name.as_str() {
                 META_CREATED => CREATED,
                 META_UPDATED => UPDATED,
+                lowering::EVIDENCE => EVIDENCE,
                 name => numbers.field(name)?,
             };
             layout.push((number, field.ty.clone()));

@@ -22,7 +22,7 @@ pub fn fingerprint(plan: &Plan, catalog: &Catalog, collection: &str) -> Result<u
             field.format.as_deref().unwrap_or_default()
         )
     }
-    let (pipeline, mut hash) = (&catalog.pipeline, Xxh3::new());
+    let (pipeline, mut hash) = (plan.lowered.as_ref().unwrap_or(&catalog.pipeline), Xxh3::new());
     let mut add = |part: &str| [part.as_bytes(), b"\0"].iter().for_each(|bytes| hash.update(bytes));
     let settings = &pipeline.collection(collection)?.settings;
     format::SETTINGS
@@ -31,6 +31,16 @@ pub fn fingerprint(plan: &Plan, catalog: &Catalog, collection: &str) -> Result<u
         .filter_map(|setting| Some([setting.key, settings.get(setting.key)?]))
         .flatten()
         .for_each(&mut add);
+    if let Some((_, extractor)) = pipeline.extractor_of(collection) {
+        let model =
+            extractor.model.as_ref().and_then(|name| pipeline.systems.get(name)?.settings.get("model"));
+        add(&serde_json::json!([
+            extractor.destination,
+            extractor.entities.values().collect::<Vec<_>>(),
+            model
+        ])
+        .to_string());
+    }
     plan.wanted.iter().for_each(|field| add(&describe(field)));
     for transform in plan.routes.iter().flatten().map(|name| &pipeline.transforms[name]) {
         let numbers = catalog.entities.get(&transform.to);

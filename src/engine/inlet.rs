@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::{
     connector::{self, File, FileSystem},
     data::{Error, Field, Result},
+    extract,
     format::{self, Options, Reader},
     model::{Setting, Settings, feeds, schedule},
 };
@@ -87,6 +88,9 @@ pub struct Inlet {
     pub(super) tolerance: f64,
     /// Whether only the newest file counts.
     pub(super) keeps_newest: bool,
+    /// For a run of documents: its extractor, and the system and folder that its records go to as files.
+    pub documents: Option<Arc<extract::Reader>>,
+    pub storage: Option<(Arc<dyn FileSystem>, String)>,
 }
 
 impl Inlet {
@@ -104,6 +108,8 @@ impl Inlet {
             first_name: first_name.into(),
             keeps_newest: settings.get(feeds::SNAPSHOT.key) == Some("newest"),
             system,
+            documents: None,
+            storage: None,
             path: settings.parsed(PATH.key, connector::clean).map_err(invalid)?.unwrap_or_default(),
             pattern: settings.parsed(PATTERN.key, format::glob).map_err(invalid)?,
             archive: settings.parsed(ARCHIVE.key, archive).map_err(invalid)?,

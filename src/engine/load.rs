@@ -67,6 +67,12 @@ pub struct Gauge {
 }
 
 impl Gauge {
+    /// Counts a file that is one row.
+    pub fn finish(&self, size: u64) {
+        self.rows.fetch_add(1, Ordering::Relaxed);
+        self.reading().0 += size;
+    }
+
     pub fn bytes(&self) -> u64 {
         let (finished, meter, size) = &*self.reading();
         finished + meter.bytes().min(*size)
@@ -140,6 +146,9 @@ impl Loader<'_> {
         files: &[&FileStatus],
         loads: &mut Range<u64>,
     ) -> Result<(Vec<Outcome>, Vec<Written>)> {
+        if let Some(reader) = &self.inlet.documents {
+            return self.load_documents(reader, files, loads);
+        }
         let chunks =
             files.iter().map(|status| 1 + status.file.size as usize / (CHUNK_BYTES / 16)).sum::<usize>();
         let workers = parallel::cores().min(chunks);
@@ -355,8 +364,12 @@ impl Loader<'_> {
         let (places, settled): (Vec<_>, Vec<_>) =
             rejects.iter().cloned().enumerate().filter(|(_, reject)| reject.is_settled).unzip();
         let Inlet { name, first_name, options, .. } = self.inlet;
-        let reader =
-            Rereader { name: name.clone(), first_name: first_name.clone(), options: options.clone() };
+        let reader = Rereader {
+            name: name.clone(),
+            first_name: first_name.clone(),
+            options: options.clone(),
+            documents: None,
+        };
         let reread =
             Reread::of(&Load { delivery: Some(reading.as_delivered()), ..Load::default() }, &settled);
         let Routed { arrivals, refusals, counts, .. } =
@@ -379,13 +392,6 @@ impl Loader<'_> {
 
     fn write(&self, outputs: &Receiver<Output>) -> Result<Vec<Written>> {
         let (mut written, mut rejects, mut reject_bytes) = (Vec::new(), Vec::new(), 0);
-        let put_rejects = |rejects: &mut Vec<(u64, Vec<Reject>)>| match (&self.sink, std::mem::take(rejects))
-        {
-            (Sink::Store(store, collection), packs) if !packs.is_empty() => store.write(|transaction| {
-                packs.iter().try_for_each(|(load, pack)| transaction.put_rejects(*collection, *load, pack))
-            }),
-            _ => Ok(()),
-        };
         for output in outputs {
             self.cancel.check()?;
             match output {
@@ -396,7 +402,7 @@ impl Loader<'_> {
                         .sum::<usize>();
                     rejects.push((load, pack));
                     if reject_bytes > 8 << 20 {
-                        (_, reject_bytes) = (put_rejects(&mut rejects)?, 0);
+                        (_, reject_bytes) = (self.put_rejects(&mut rejects)?, 0);
                     }
                 }
                 Output::Segment(entity, encoded) => {
@@ -404,7 +410,17 @@ impl Loader<'_> {
                 }
             }
         }
-        put_rejects(&mut rejects).map(|()| written)
+        self.put_rejects(&mut rejects).map(|()| written)
+    }
+
+    /// Stores each load's pack, and empties the list.
+    pub(super) fn put_rejects(&self, packs: &mut Vec<(u64, Vec<Reject>)>) -> Result<()> {
+        match (&self.sink, std::mem::take(packs)) {
+            (Sink::Store(store, collection), packs) if !packs.is_empty() => store.write(|transaction| {
+                packs.iter().try_for_each(|(load, pack)| transaction.put_rejects(*collection, *load, pack))
+            }),
+            _ => Ok(()),
+        }
     }
 
     fn conclude(&self, reading: &Reading) -> Result<Tally, Miss> {

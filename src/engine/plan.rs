@@ -11,7 +11,8 @@ use super::{Request, Stage, lookups};
 use crate::{
     data::{Error, Field, Result, Type, time},
     expr::{FieldPath, Library},
-    model::{ID, Pipeline},
+    extract::lowering,
+    model::{Destination, ID, Pipeline},
     parallel::Cancel,
     script,
     store::{Catalog, Run, Store},
@@ -33,6 +34,9 @@ pub struct Plan {
     /// Whether a row passes with only what a delete would need.
     pub(super) forgives: bool,
     pub library: Library,
+    /// For documents: the definitions with the extractor as a source and transforms, and whether its records go to files.
+    pub(super) lowered: Option<Pipeline>,
+    pub is_external: bool,
 }
 
 pub struct Target {
@@ -58,10 +62,39 @@ impl Plan {
     pub fn compile(pipeline: &Pipeline, collection: &str) -> Result<Self> {
         let unfinished =
             |error: Error| error.within(format!("collection `{collection}` is not ready to run"));
-        let source = pipeline.collection(collection)?.source.as_deref();
+        let own = pipeline.collection(collection)?;
+        if own.holds_documents() {
+            let lacking = || {
+                unfinished(
+                    Error::definition("it has no extractor").hint("define one, or set its `extractor`"),
+                )
+            };
+            return Self::of_extractor(pipeline, own.extractor.as_deref().ok_or_else(lacking)?)
+                .map_err(unfinished);
+        }
+        let source = own.source.as_deref();
         let source = source.ok_or_else(|| {
             unfinished(Error::definition("it has no source").hint("describe its data, or set its `source`"))
         })?;
+        let mut plan = Self::of_source(pipeline, source).map_err(unfinished)?;
+        let has_deletes =
+            plan.routes.iter().flatten().any(|name| pipeline.transforms[name].delete_when.is_some());
+        if has_deletes || own.is_stream() {
+            plan.mark_vital();
+        }
+        Ok(plan)
+    }
+
+    pub fn of_extractor(pipeline: &Pipeline, name: &str) -> Result<Self> {
+        let (lowered, source) = lowering::lower(pipeline, name)?;
+        let (plan, is_external) = (
+            Self::of_source(&lowered, &source)?,
+            pipeline.extractor(name)?.destination == Destination::External,
+        );
+        Ok(Self { source: name.into(), lowered: Some(lowered), is_external, ..plan })
+    }
+
+    fn of_source(pipeline: &Pipeline, source: &str) -> Result<Self> {
         let declared = pipeline.schema(source)?.fields.clone();
         let (mut reads, library) = (Vec::new(), library(pipeline)?);
         for (name, _) in pipeline.transforms_from(source) {
@@ -79,13 +112,10 @@ impl Plan {
             vital: None,
             forgives: false,
             library,
+            lowered: None,
+            is_external: false,
         };
-        plan.branches = plan.branches_from(pipeline, source, &wanted, &[]).map_err(unfinished)?;
-        let has_deletes =
-            plan.routes.iter().flatten().any(|name| pipeline.transforms[name].delete_when.is_some());
-        if has_deletes || pipeline.collection(collection)?.is_stream() {
-            plan.mark_vital();
-        }
+        plan.branches = plan.branches_from(pipeline, source, &wanted, &[])?;
         Ok(plan)
     }
 

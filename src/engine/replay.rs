@@ -14,7 +14,7 @@ use super::{
     snapshot::Cutoffs,
 };
 use crate::{
-    data::{Counts, Reject, Result},
+    data::{Counts, Error, Reject, Result},
     parallel::{Cancel, Flow},
     script::Runner,
     store::{Catalog, Compaction, Load, Run, Store, Transaction},
@@ -53,6 +53,13 @@ pub fn replay(
 ) -> Result<Run> {
     let (plan, collection) =
         (Plan::ready(store, catalog, &reader.name)?, catalog.collection_number(&reader.name)?);
+    if plan.is_external {
+        return Err(Error::input(format!(
+            "the records of `{}` go to files, which a replay doesn't write",
+            reader.name
+        ))
+        .hint("run the document again, with --reprocess --file"));
+    }
     let destinations = Destination::all(catalog, &plan)?;
     let _lease = (!request.dry_run).then(|| store.lease_to_run(collection, &reader.name)).transpose()?;
     let loads = store.read()?.waiting(collection)?;

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::{
-    Plan,
+    Plan, documents,
     flow::{Passage, Routed},
 };
 use crate::{
@@ -12,6 +12,7 @@ use crate::{
         messages::{Carriers, Message, Messages, Offset},
     },
     expr::Origin,
+    extract::{self, Miss},
     format::{Decoded, Mark, Options},
     parallel::Cancel,
     script::Runner,
@@ -32,6 +33,8 @@ pub struct Rereader {
     pub name: String,
     pub first_name: String,
     pub options: Options,
+    /// If its rejects are the texts of documents.
+    pub documents: Option<Arc<extract::Reader>>,
 }
 
 impl<'a> Reread<'a> {
@@ -65,6 +68,20 @@ impl<'a> Reread<'a> {
 
     pub(super) fn decode(&self, reader: &Rereader, declared: &[Field], wanted: &Arc<[Field]>) -> Decoded {
         let texts: Vec<_> = self.rejects.iter().map(|reject| reject.raw.as_str()).collect();
+        if let Some(extractor) = &reader.documents {
+            let row = |text| {
+                extractor.row(text).map_err(|miss| match miss {
+                    Miss::Rejected(field, why) => (field, why),
+                    Miss::Outage(error) => (String::new(), error.to_string()),
+                })
+            };
+            return documents::decode(
+                texts.into_iter().map(row).collect(),
+                &reader.options,
+                declared,
+                wanted,
+            );
+        }
         let deletes = self
             .rejects
             .iter()

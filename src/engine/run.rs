@@ -27,6 +27,9 @@ use crate::{
 
 /// Small files share segments and a transaction, up to this many files or bytes.
 const WAVE: (usize, u64) = (4096, 64 << 20);
+/// Documents are held until their wave is whole, and those that a model reads take long.
+const DOCUMENT_WAVE: usize = 2048;
+const ASKED_WAVE: usize = 64;
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Debug, Default)]
@@ -157,6 +160,7 @@ impl Runner<'_> {
             .and_then(|()| self.load_all(&chosen, whole, run, &mut synced))
             .and_then(|()| self.tidy_up(&statuses, run));
         run.conclude(outcome);
+        run.notes.extend(inlet.documents.as_ref().and_then(|reader| reader.model()?.usage()));
         // Only archiving can fail in a run that had nothing to load, and that has to show.
         if run.number == 0 && run.error.is_some() && !self.request.dry_run {
             self.store.write(|transaction| transaction.begin_run(run, 0, self.publisher.catalog))?;
@@ -198,7 +202,11 @@ impl Runner<'_> {
         let (mut loads, mut outcomes, mut written) = (run.loads.clone(), Vec::new(), Vec::new());
         while !files.is_empty() {
             let mut bytes = 0;
-            let count = files.iter().take(WAVE.0).take_while(|status| {
+            let most =
+                self.loader.inlet.documents.as_ref().map_or(WAVE.0, |reader| {
+                    if reader.model().is_some() { ASKED_WAVE } else { DOCUMENT_WAVE }
+                });
+            let count = files.iter().take(most).take_while(|status| {
                 bytes += status.file.size;
                 bytes <= WAVE.1
             });

@@ -5,7 +5,7 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{ID, META_CREATED, META_UPDATED, NAME, Settings, fields};
+use super::{Extractor, ID, META_CREATED, META_UPDATED, NAME, Settings, fields};
 use crate::data::{Error, Field, Result, Survivorship, Type, words};
 
 /// Every definition of a workspace, or of one pipeline file.
@@ -18,6 +18,11 @@ pub struct Pipeline {
     pub transforms: IndexMap<String, Transform>,
     /// The rhai functions that every transform can call. A file that has none leaves them as they are.
     pub shared: Option<String>,
+    pub extractors: IndexMap<String, Extractor>,
+    /// The system that extracted files go to, if that is not the workspace's own folder.
+    pub storage: Option<String>,
+    /// The package that a definition came with, by its [key](Pipeline::key).
+    pub packages: IndexMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -39,6 +44,10 @@ pub struct Collection {
     #[serde(flatten)]
     pub settings: Settings,
     pub source: Option<String>,
+    /// Whether its files are documents, which having an extractor says too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unstructured: bool,
+    pub extractor: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -129,6 +138,7 @@ pub enum NodeKind {
     Collection,
     Schema,
     Transform,
+    Extractor,
 }
 
 /// The name of one definition.
@@ -144,10 +154,12 @@ pub enum Definition {
     Collection(Collection),
     Schema(Schema),
     Transform(Transform),
+    Extractor(Extractor),
 }
 
 impl NodeKind {
-    pub const ALL: [Self; 4] = [Self::System, Self::Collection, Self::Schema, Self::Transform];
+    pub const ALL: [Self; 5] =
+        [Self::System, Self::Collection, Self::Schema, Self::Transform, Self::Extractor];
 
     pub fn named(self, name: impl Into<String>) -> Node {
         Node { kind: self, name: name.into() }
@@ -215,6 +227,7 @@ impl Definition {
             Self::Collection(_) => NodeKind::Collection,
             Self::Schema(_) => NodeKind::Schema,
             Self::Transform(_) => NodeKind::Transform,
+            Self::Extractor(_) => NodeKind::Extractor,
         }
     }
 
@@ -225,6 +238,7 @@ impl Definition {
             Self::Collection(_) => "collection".into(),
             Self::Schema(schema) => schema.role.to_string(),
             Self::Transform(_) => "transform".into(),
+            Self::Extractor(_) => "extractor".into(),
         }
     }
 
@@ -234,6 +248,7 @@ impl Definition {
             Self::Collection(collection) => &mut collection.was,
             Self::Schema(schema) => &mut schema.was,
             Self::Transform(transform) => &mut transform.was,
+            Self::Extractor(extractor) => &mut extractor.was,
         }
     }
 }
@@ -244,6 +259,7 @@ impl Pipeline {
             NodeKind::System => self.systems.keys().map(String::as_str).collect(),
             NodeKind::Collection => self.collections.keys().map(String::as_str).collect(),
             NodeKind::Schema => self.schemas.keys().map(String::as_str).collect(),
+            NodeKind::Extractor => self.extractors.keys().map(String::as_str).collect(),
             NodeKind::Transform => self.transforms.keys().map(String::as_str).collect(),
         }
     }
@@ -259,6 +275,7 @@ impl Pipeline {
             NodeKind::System => self.systems.get(name).cloned().map(Definition::System),
             NodeKind::Collection => self.collections.get(name).cloned().map(Definition::Collection),
             NodeKind::Schema => self.schemas.get(name).cloned().map(Definition::Schema),
+            NodeKind::Extractor => self.extractors.get(name).cloned().map(Definition::Extractor),
             NodeKind::Transform => self.transforms.get(name).cloned().map(Definition::Transform),
         }
     }
@@ -268,12 +285,22 @@ impl Pipeline {
         format!("{} `{}`", self.get(node).map_or("definition".into(), |found| found.noun()), node.name)
     }
 
+    /// "entity.Contact", as the pipeline file has it.
+    pub fn key(&self, node: &Node) -> String {
+        format!("{}.{}", self.get(node).map(|found| found.noun()).unwrap_or_default(), node.name)
+    }
+
+    pub fn package_of(&self, node: &Node) -> Option<&String> {
+        if self.packages.is_empty() { None } else { self.packages.get(&self.key(node)) }
+    }
+
     /// Adds a definition, or replaces the one of that name where it stands.
     pub fn put(&mut self, name: &str, definition: Definition) {
         match definition {
             Definition::System(system) => drop(self.systems.insert(name.into(), system)),
             Definition::Collection(collection) => drop(self.collections.insert(name.into(), collection)),
             Definition::Schema(schema) => drop(self.schemas.insert(name.into(), schema)),
+            Definition::Extractor(extractor) => drop(self.extractors.insert(name.into(), extractor)),
             Definition::Transform(transform) => drop(self.transforms.insert(name.into(), transform)),
         }
     }

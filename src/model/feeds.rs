@@ -52,6 +52,10 @@ impl Pipeline {
     /// The collections whose rows reach a schema.
     pub fn feeding<'a>(&'a self, schema: &'a str) -> impl Iterator<Item = (&'a String, &'a Collection)> {
         let reaches = move |source: &String| self.downstream(source).contains(schema);
-        self.collections.iter().filter(move |(_, each)| each.source.as_ref().is_some_and(reaches))
+        let extracts =
+            move |name: &str| self.extractor_of(name).is_some_and(|(_, extractor)| extractor.stores(schema));
+        self.collections
+            .iter()
+            .filter(move |(name, each)| each.source.as_ref().is_some_and(reaches) || extracts(name))
     }
 }

@@ -5,7 +5,7 @@ use std::{fmt, ops::Range};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::{Collection, Definition, Pipeline, Role, Schema, System, Transform};
+use super::{Collection, Definition, Extractor, Pipeline, Role, Schema, System, Transform};
 use crate::data::words;
 
 #[derive(Default, Deserialize)]
@@ -17,13 +17,22 @@ struct File {
     canonical: IndexMap<String, Schema>,
     entity: IndexMap<String, Schema>,
     transform: IndexMap<String, Transform>,
+    extractor: IndexMap<String, Extractor>,
     shared: Option<Shared>,
+    storage: Option<Storage>,
+    packages: IndexMap<String, String>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Shared {
     script: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Storage {
+    system: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,12 +83,15 @@ pub fn parse(text: &str) -> Result<Pipeline, Invalid> {
         collections: file.collection,
         schemas,
         transforms: file.transform,
+        extractors: file.extractor,
+        storage: file.storage.map(|storage| storage.system),
+        packages: file.packages,
         shared: file.shared.map(|shared| shared.script),
     })
 }
 
 /// serde lists every key or value that it would take. The nearest one is more use.
-fn with_suggestion(message: &str) -> String {
+pub(super) fn with_suggestion(message: &str) -> String {
     let noun = match message {
         _ if message.starts_with("unknown field") => "key",
         _ if message.starts_with("unknown variant") => "value",
@@ -102,9 +114,15 @@ pub fn print(pipeline: &Pipeline) -> String {
     });
     let shared =
         pipeline.shared.as_deref().map(|script| section("shared", [(&"script".into(), &script.into())]));
+    let storage =
+        pipeline.storage.as_deref().map(|system| section("storage", [(&"system".into(), &system.into())]));
+    let packages = toml::Table::try_from(&pipeline.packages)
+        .ok()
+        .filter(|table| !table.is_empty())
+        .map(|table| section("packages", &table));
     all.iter()
         .map(|(definition, name)| print_one(name, definition))
-        .chain(shared)
+        .chain([shared, storage, packages].into_iter().flatten())
         .collect::<Vec<_>>()
         .join("\n")
 }
@@ -114,6 +132,7 @@ pub fn print_one(name: &str, definition: &Definition) -> String {
         Definition::System(system) => toml::Table::try_from(system),
         Definition::Collection(collection) => toml::Table::try_from(collection),
         Definition::Schema(schema) => toml::Table::try_from(schema),
+        Definition::Extractor(extractor) => toml::Table::try_from(extractor),
         Definition::Transform(transform) => toml::Table::try_from(transform),
     };
     let table = table.expect("a definition holds only what TOML can");

@@ -119,9 +119,14 @@ impl Pipeline {
             }
             NodeKind::Schema => {
                 let linked = self.transforms.iter().filter(|(_, t)| t.from == node.name || t.to == node.name);
-                linked.map(|(name, _)| NodeKind::Transform.named(name)).collect()
+                let emptied =
+                    self.extractors.iter().filter(|(_, each)| each.entities.keys().eq([&node.name]));
+                linked
+                    .map(|(name, _)| NodeKind::Transform.named(name))
+                    .chain(emptied.map(|(name, _)| NodeKind::Extractor.named(name)))
+                    .collect()
             }
-            NodeKind::Collection | NodeKind::Transform => Vec::new(),
+            NodeKind::Collection | NodeKind::Transform | NodeKind::Extractor => Vec::new(),
         }
     }
 
@@ -129,6 +134,13 @@ impl Pipeline {
         self.dependents(node).iter().for_each(|dependent| self.remove(dependent));
         match node.kind {
             NodeKind::System => drop(self.systems.shift_remove(&node.name)),
+            NodeKind::Extractor => {
+                self.extractors.shift_remove(&node.name);
+                for collection in self.collections.values_mut() {
+                    collection.unstructured |=
+                        collection.extractor.take_if(|extractor| *extractor == node.name).is_some();
+                }
+            }
             NodeKind::Collection => {
                 self.collections.shift_remove(&node.name);
                 let feeds: Vec<String> = self
@@ -142,6 +154,9 @@ impl Pipeline {
             NodeKind::Transform => drop(self.transforms.shift_remove(&node.name)),
             NodeKind::Schema => {
                 self.schemas.shift_remove(&node.name);
+                self.extractors
+                    .values_mut()
+                    .for_each(|extractor| _ = extractor.entities.shift_remove(&node.name));
                 for collection in self.collections.values_mut() {
                     collection.source.take_if(|source| *source == node.name);
                 }
@@ -165,6 +180,11 @@ impl Pipeline {
         match node.kind {
             NodeKind::System => {
                 rekey(&mut self.systems, from, to);
+                self.extractors
+                    .values_mut()
+                    .flat_map(|extractor| &mut extractor.model)
+                    .chain(&mut self.storage)
+                    .for_each(follow);
                 self.collections.values_mut().for_each(|collection| follow(&mut collection.system));
             }
             NodeKind::Collection => {
@@ -175,9 +195,17 @@ impl Pipeline {
                     .filter_map(|each| each.settings.0.get_mut(super::feeds::FEED.key))
                     .for_each(follow);
             }
+            NodeKind::Extractor => {
+                rekey(&mut self.extractors, from, to);
+                self.collections
+                    .values_mut()
+                    .flat_map(|collection| &mut collection.extractor)
+                    .for_each(follow);
+            }
             NodeKind::Transform => rekey(&mut self.transforms, from, to),
             NodeKind::Schema => {
                 rekey(&mut self.schemas, from, to);
+                self.extractors.values_mut().for_each(|extractor| rekey(&mut extractor.entities, from, to));
                 let looked_up =
                     regex::Regex::new(&format!(r#"(\blookup\(\s*['"]){}(['"])"#, regex::escape(from)))
                         .expect("the name is escaped");

@@ -1,6 +1,7 @@
 //! Definitions, their graph and the pipeline file. Structure only: nothing here does I/O.
 
 mod definitions;
+mod extractor;
 pub mod feeds;
 mod fields;
 pub mod file;
@@ -13,6 +14,7 @@ pub use definitions::{
     Check, Collection, Definition, Node, NodeKind, Otherwise, Persistence, Pipeline, Role, Schema, System,
     Transform,
 };
+pub use extractor::{DEFAULT_ROOT, Destination, Extraction, Extractor, Fallbacks, Finder, Pick, Rule};
 pub use settings::{Setting, Settings};
 
 /// The key of every record.

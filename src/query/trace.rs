@@ -4,7 +4,13 @@ use std::{collections::BTreeSet, fmt};
 
 use serde::Serialize;
 
-use crate::{data::Field, expr::syntax, model::Pipeline, script::source::Outline};
+use crate::{
+    data::Field,
+    expr::syntax,
+    extract::lowering,
+    model::{Fallbacks, Pipeline},
+    script::source::Outline,
+};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Step {
@@ -69,6 +75,25 @@ pub fn steps(pipeline: &Pipeline, route: &[String], field: &Field) -> Vec<Step> 
     }
     steps.reverse();
     steps
+}
+
+/// The rule that found a field in a document.
+pub fn rule(
+    pipeline: &Pipeline,
+    collection: &str,
+    route: &[String],
+    field: &str,
+    nth: usize,
+) -> Option<Step> {
+    let (name, extractor) = pipeline.extractor_of(collection)?;
+    let (_, extraction) =
+        extractor.entities.iter().find(|(entity, _)| route == [lowering::transform_name(name, entity)])?;
+    let rule = Fallbacks(vec![extraction.rules.get(field)?.0.get(nth)?.clone()]);
+    Some(Step {
+        transform: name.clone(),
+        target: field.into(),
+        expression: Some(format!("{{ {} }}", rule.print())),
+    })
 }
 
 fn reads(expression: &str) -> impl Iterator<Item = String> {

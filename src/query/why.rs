@@ -11,17 +11,23 @@ use super::{
 };
 use crate::{
     data::{Error, Field, Pick, Result, Type, Value, json, words},
+    extract::Evidence,
     fold::{self, Rule},
     model::Pipeline,
     parallel::Flow,
     store::{
         Catalog, KeyRange, Located, Merged, Run, Snapshot,
-        segment::{LINE_OFFSET, PARTITION, ROUTE, SEQUENCE},
+        segment::{EVIDENCE, LINE_OFFSET, PARTITION, ROUTE, SEQUENCE},
     },
 };
 
-const ORIGIN: [(u64, Type); 4] =
-    [(LINE_OFFSET, Type::Int), (ROUTE, Type::Int), (PARTITION, Type::String), (SEQUENCE, Type::String)];
+const ORIGIN: [(u64, Type); 5] = [
+    (LINE_OFFSET, Type::Int),
+    (ROUTE, Type::Int),
+    (PARTITION, Type::String),
+    (SEQUENCE, Type::String),
+    (EVIDENCE, Type::String),
+];
 /// How many ids on either side of an unknown one are looked at for a suggestion.
 const NEIGHBOURS: usize = 20_000;
 
@@ -79,6 +85,13 @@ pub struct Source {
     pub partition: Option<String>,
     pub offset: Option<String>,
     pub corrected: bool,
+    /// For a value from a document: its page and passage, and whether it is there at all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub page: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quote: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub found: Option<bool>,
     #[serde(skip)]
     pub time: i64,
 }
@@ -93,9 +106,13 @@ impl Source {
     pub fn place(&self) -> String {
         let [file, stream, partition, offset] = [&self.file, &self.stream, &self.partition, &self.offset]
             .map(|part| part.as_deref().unwrap_or_default());
-        let place = self.line.map_or(format!("{stream} partition {partition} offset {offset}"), |line| {
-            format!("{file} line {line}")
-        });
+        let place = match (self.line, self.page.zip(self.quote.as_ref())) {
+            (Some(line), _) => format!("{file} line {line}"),
+            (None, Some((page, quote))) => format!("{file} page {page}: “{quote}”"),
+            _ if self.found == Some(false) => format!("{file}, by the model, and not found in the text"),
+            _ if self.file.is_some() => file.into(),
+            _ => format!("{stream} partition {partition} offset {offset}"),
+        };
         if self.corrected { format!("{place}, as corrected") } else { place }
     }
 }
@@ -239,6 +256,10 @@ impl Teller<'_> {
         }
         let (run, pipeline) = &self.runs[&load.run];
         let collection = self.catalog.collection_name(load.collection).unwrap_or(&run.name);
+        let all: Option<HashMap<String, Evidence>> =
+            cell(4)?.and_then(|text| serde_json::from_str(&text.to_string()).ok());
+        let mut names = std::iter::once(&field.name).chain(field.was.iter().rev());
+        let evidence = all.as_ref().and_then(|all| names.find_map(|name| all.get_key_value(name)));
         let printed = |value: Value<'_>| {
             let mut as_json = String::new();
             json::print(value, &mut as_json);
@@ -253,13 +274,21 @@ impl Teller<'_> {
                 .routes
                 .get(route)
                 .filter(|_| verdict != Verdict::Delete)
-                .map(|route| trace::steps(pipeline, route, field))
+                .map(|route| match evidence {
+                    Some((name, evidence)) => {
+                        trace::rule(pipeline, &run.name, route, name, evidence.rule).into_iter().collect()
+                    }
+                    None => trace::steps(pipeline, route, field),
+                })
                 .unwrap_or_default(),
             source: Source {
                 run: load.run,
                 collection: collection.into(),
                 file: (!load.is_stream).then(|| load.path.clone()),
-                line: (!load.is_stream).then_some(line),
+                line: (!load.is_stream && all.is_none()).then_some(line),
+                page: evidence.and_then(|(_, evidence)| evidence.page),
+                quote: evidence.and_then(|(_, evidence)| evidence.page.map(|_| evidence.quote.clone())),
+                found: evidence.map(|(_, evidence)| evidence.page.is_some()),
                 stream: load.is_stream.then_some(load.path),
                 offset: load.is_stream.then(|| sequence.unwrap_or(line.to_string())),
                 partition,

@@ -48,11 +48,14 @@ pub(super) const REJECTS: TableDefinition<(u64, u64, u64), Bytes> = TableDefinit
 /// (collection, load) → how many of its rejects are waiting.
 pub(super) const WAITING: TableDefinition<(u64, u64), u64> = TableDefinition::new("waiting");
 
+/// A hash of a request → what the model answered.
+pub(super) const ANSWERS: TableDefinition<u128, Bytes> = TableDefinition::new("answers");
+
 /// Does the same with each table.
 macro_rules! each_table {
     ($table:ident => $action:expr) => {
         each_table!($table => $action; COUNTERS, CATALOG, REVISIONS, SEGMENTS, UNLISTED, PAGES, LOADS, WITHDRAWN, KEPT,
-            FILES, STATES, RUNS, COLLECTION_RUNS, REJECTS, WAITING)
+            FILES, STATES, RUNS, COLLECTION_RUNS, REJECTS, WAITING, ANSWERS)
     };
     ($table:ident => $action:expr; $($each:ident),*) => { $({ let $table = $each; $action; })* };
 }

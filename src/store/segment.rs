@@ -34,6 +34,8 @@ pub const PARTITION: u64 = 9;
 pub const SEQUENCE: u64 = 10;
 /// Present only where the contribution is a parent's roster: the lines that it has.
 pub const ROSTER: u64 = 11;
+/// For a record from a document: where each value stands, as JSON.
+pub const EVIDENCE: u64 = 12;
 pub const FIRST_FIELD: u64 = 32;
 
 /// A read holds about one block of each segment in memory.

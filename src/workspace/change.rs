@@ -113,6 +113,9 @@ fn named(pipeline: &Pipeline, kind: NodeKind) -> Vec<Named<'_>> {
         NodeKind::Schema => {
             pipeline.schemas.iter().map(|(name, each)| (name.as_str(), each.was.as_slice())).collect()
         }
+        NodeKind::Extractor => {
+            pipeline.extractors.iter().map(|(name, each)| (name.as_str(), each.was.as_slice())).collect()
+        }
         NodeKind::Transform => {
             pipeline.transforms.iter().map(|(name, each)| (name.as_str(), each.was.as_slice())).collect()
         }
@@ -142,11 +145,13 @@ fn changes(old: &Pipeline, new: &Pipeline) -> Vec<(&'static str, String)> {
     };
     let removed = old.nodes().filter(|node| !origins.iter().any(|(_, origin)| origin.as_ref() == Some(node)));
     let shared = (old.shared != new.shared).then(|| ("updated", "the shared functions".into()));
+    let storage = (old.storage != new.storage).then(|| ("updated", "the file storage".into()));
+    let packages = (old.packages != new.packages).then(|| ("updated", "what belongs to packages".into()));
     origins
         .iter()
         .filter_map(change)
         .chain(removed.map(|node| ("removed", old.describe(&node))))
-        .chain(shared)
+        .chain([shared, storage, packages].into_iter().flatten())
         .collect()
 }
 

@@ -7,7 +7,11 @@ use crate::{
     data::{Error, Field, Result, Survivorship, Type, words},
     engine::{self, Plan, Stage},
     expr::{Expression, Library},
-    model::{Collection, Definition, Pipeline, Role, Schema, Setting, Settings, Transform, feeds, names},
+    extract,
+    model::{
+        Collection, Definition, Destination, Extractor, Pipeline, Role, Schema, Setting, Settings, Transform,
+        feeds, names,
+    },
 };
 
 #[derive(Clone, Debug, Default)]
@@ -50,6 +54,7 @@ pub fn check(pipeline: &Pipeline) -> Report {
             }),
             Definition::Collection(collection) => check_collection(pipeline, &node.name, collection),
             Definition::Schema(schema) => check_schema(pipeline, &node.name, schema, &library),
+            Definition::Extractor(extractor) => check_extractor(pipeline, &node.name, extractor),
             Definition::Transform(transform) => check_transform(pipeline, &node.name, transform, &library),
         });
         report
@@ -57,6 +62,13 @@ pub fn check(pipeline: &Pipeline) -> Report {
             .extend(checked.err().map(|why| format!("{} `{}`: {why}", definition.noun(), node.name)));
     }
     report.errors.extend(pipeline.check_shape().err());
+    report.errors.extend(
+        pipeline
+            .storage
+            .iter()
+            .filter_map(|name| check_kind(pipeline, name, Connector::has_files, "holds no files").err())
+            .map(|why| format!("`storage`: {why}")),
+    );
     if report.errors.is_empty() {
         let mut pairs = HashMap::new();
         for (name, Transform { from, to, .. }) in &pipeline.transforms {
@@ -107,11 +119,63 @@ fn schema<'a>(pipeline: &'a Pipeline, name: &str) -> Result<&'a Schema, String> 
     pipeline.schema(name).map_err(|error| error.message)
 }
 
+fn check_kind(
+    pipeline: &Pipeline,
+    system: &str,
+    suits: fn(&Connector) -> bool,
+    otherwise: &str,
+) -> Result<(), String> {
+    let kind = &pipeline.system(system).map_err(|error| error.message)?.kind;
+    Connector::of(kind)
+        .is_ok_and(suits)
+        .then_some(())
+        .ok_or_else(|| format!("system `{system}` is a {kind}, which {otherwise}"))
+}
+
+fn check_extractor(pipeline: &Pipeline, name: &str, extractor: &Extractor) -> Result<(), String> {
+    let reader = extract::Reader::compile(pipeline, extractor, None)?;
+    connector::clean(extractor.root()).map_err(|why| format!("`root-url`: {why}"))?;
+    extractor
+        .model
+        .iter()
+        .try_for_each(|model| check_kind(pipeline, model, Connector::is_model, "is no language model"))?;
+    for entity in &reader.entities {
+        let (name, schema) = (&entity.name, &pipeline.schemas[&entity.name]);
+        if extractor.destination == Destination::DataModel && schema.role != Role::Entity {
+            return Err(format!(
+                "`{name}` already exists as a {}, and is not an entity; remove or replace it",
+                schema.role
+            ));
+        }
+        if entity.asks_model() && extractor.model.is_none() {
+            return Err(format!(
+                "entity `{name}` leaves a field to the model, so set `model` to a system of the kind openai"
+            ));
+        }
+    }
+    match reader.entities.iter().find(|entity| entity.fields.is_empty()) {
+        _ if reader.entities.is_empty() => Err("it needs an entity".into()),
+        Some(entity) => Err(format!("entity `{}` needs a rule for one of its fields", entity.name)),
+        None => Plan::of_extractor(pipeline, name).map(drop).map_err(|error| error.to_string()),
+    }
+}
+
 fn check_collection(pipeline: &Pipeline, name: &str, collection: &Collection) -> Result<(), String> {
     let kind = &pipeline.system(&collection.system).map_err(|error| error.message)?.kind;
-    let beside = ["system", "source", "description", "was"];
+    let beside = ["system", "source", "extractor", "unstructured", "description", "was"];
+    if collection.holds_documents() {
+        check_kind(pipeline, &collection.system, Connector::has_files, "holds no documents")?;
+        collection
+            .extractor
+            .iter()
+            .try_for_each(|name| pipeline.extractor(name).map(drop))
+            .map_err(|error| error.message)?;
+        if collection.source.is_some() {
+            return Err("it holds documents, so it has an `extractor` and no `source`".into());
+        }
+    }
     match Connector::of(kind) {
-        Ok(connector) if connector.takes_alerts() => {
+        Ok(connector) if connector.holds_no_data() => {
             return Err(format!("system `{}` is a {kind}, which holds no data", collection.system));
         }
         Ok(connector) if connector.has_streams() => {

@@ -10,18 +10,21 @@ use crate::{
 };
 
 macro_rules! demo_files {
-    ($($path:literal),*) => { [$(($path, include_str!(concat!("../../demo/contacts/", $path)))),*] };
+    ($($path:literal),*) => { [$(($path, include_bytes!(concat!("../../demo/contacts/", $path)).as_slice())),*] };
 }
 
 const PIPELINE: &str = "pipeline.toml";
-const FILES: [(&str, &str); 4] = demo_files!(
+const FILES: [(&str, &[u8]); 7] = demo_files!(
     "pipeline.toml",
     "inbox/crm/accounts.csv",
     "inbox/billing/kunden.csv",
-    "inbox/support/contacts.jsonl"
+    "inbox/support/contacts.jsonl",
+    "inbox/invoices/INV-1001.pdf",
+    "inbox/invoices/INV-1002.pdf",
+    "inbox/invoices/INV-1003.html"
 );
-/// The third collection is left for the user to run.
-const LOADED: [&str; 2] = ["CRM", "Billing"];
+/// Support is left for the user to run.
+const LOADED: [&str; 3] = ["CRM", "Billing", "Invoices"];
 
 /// Sets the demo up in an empty folder, or opens the workspace that is already there.
 pub fn open(folder: &Path) -> Result<Workspace> {
@@ -38,7 +41,7 @@ pub fn open(folder: &Path) -> Result<Workspace> {
             fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, content));
         written.map_err(|cause| Error::io(format!("cannot write {}", path.display()), &cause))?;
     }
-    workspace.apply(&folder.join(PIPELINE), false, Caution::default())?;
+    workspace.apply(&folder.join(PIPELINE), false, None, Caution::default())?;
     for collection in LOADED {
         workspace.run(collection, &Request::default(), &Cancel::default(), &|_| {})?;
     }

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     connector::Connector,
     data::{Error, Kind, Result},
-    model::{Definition, Node, Pipeline, Settings, System, file, names},
+    model::{Definition, Node, NodeKind, Pipeline, Settings, System, file, names},
 };
 
 /// One definition, as a dialog leaves it.
@@ -24,7 +24,7 @@ pub struct Save {
     pub original: Option<(String, Definition)>,
     pub name: String,
     pub definition: Definition,
-    /// A collection that takes it as its source.
+    /// A collection that takes it as its source or its extractor.
     pub source_of: Option<String>,
     /// A new system, which is saved together with this, its first collection.
     pub with_system: Option<(String, System)>,
@@ -108,8 +108,18 @@ pub(super) fn within(folder: &Path, path: &Path) -> PathBuf {
 
 impl Workspace {
     /// Adds or updates the definitions in a pipeline file. `prune` removes all others.
-    pub fn apply(&self, path: &Path, prune: bool, caution: Caution) -> Result<Applied> {
-        let given = self.read_pipeline(path)?;
+    pub fn apply(
+        &self,
+        path: &Path,
+        prune: bool,
+        package: Option<&str>,
+        caution: Caution,
+    ) -> Result<Applied> {
+        let mut given = self.read_pipeline(path)?;
+        if let Some(package) = package {
+            names::check_node(package).map_err(|why| Error::new(Kind::Usage, format!("--package: {why}")))?;
+            given.packages = given.nodes().map(|node| (given.key(&node), package.into())).collect();
+        }
         self.change(caution, |pipeline| merge(pipeline, &given, prune)).map_err(|error| match error.kind {
             Kind::DataLoss if error.hint.is_none() => {
                 error.hint("for a rename, add `was = \"old name\"`; to drop the data, add --force")
@@ -161,10 +171,33 @@ impl Workspace {
         Ok(file::print(&pipeline))
     }
 
-    pub fn save(&self, save: &Save, caution: Caution) -> Result<Applied> {
+    /// A change by hand, which production mode forbids and which has to leave packages as they are.
+    pub(super) fn edit(
+        &self,
+        caution: Caution,
+        edit: impl Fn(&mut Pipeline) -> Result<Vec<String>>,
+    ) -> Result<Applied> {
         self.check_unlocked()?;
-        let given = &save.definition;
         self.change(caution, |pipeline| {
+            let before = pipeline.clone();
+            let warnings = edit(pipeline)?;
+            let touched = before
+                .nodes()
+                .filter_map(|node| Some((before.package_of(&node)?, node)))
+                .find(|(_, node)| before.get(node) != pipeline.get(node));
+            touched.map_or(Ok(warnings), |(package, node)| {
+                Err(Error::definition(format!(
+                    "{} comes from the package `{package}`",
+                    before.describe(&node)
+                ))
+                .hint("change the package's file, and apply it"))
+            })
+        })
+    }
+
+    pub fn save(&self, save: &Save, caution: Caution) -> Result<Applied> {
+        let given = &save.definition;
+        self.edit(caution, |pipeline| {
             let (mut definition, node) = (given.clone(), given.kind().named(&save.name));
             let original =
                 save.original.as_ref().map(|(name, definition)| (node.kind.named(name), definition));
@@ -195,7 +228,11 @@ impl Workspace {
             if let Some(collection) =
                 save.source_of.as_ref().and_then(|name| pipeline.collections.get_mut(name))
             {
-                collection.source = Some(node.name);
+                *(if node.kind == NodeKind::Extractor {
+                    &mut collection.extractor
+                } else {
+                    &mut collection.source
+                }) = Some(node.name);
             }
             if let Some((name, system)) = &save.with_system
                 && pipeline.systems.insert(name.clone(), system.clone()).is_some()
@@ -217,8 +254,7 @@ impl Workspace {
 
     /// `original` is what the dialog opened with.
     pub fn save_shared(&self, original: Option<&str>, script: &str) -> Result<Applied> {
-        self.check_unlocked()?;
-        self.change(Caution::default(), |pipeline| {
+        self.edit(Caution::default(), |pipeline| {
             if pipeline.shared.as_deref() != original {
                 return Err(Error::new(
                     Kind::Conflict,
@@ -232,8 +268,7 @@ impl Workspace {
 
     /// Deletes a node, and what cannot stand without it.
     pub fn delete(&self, node: &Node, caution: Caution) -> Result<Applied> {
-        self.check_unlocked()?;
-        self.change(caution, |pipeline| {
+        self.edit(caution, |pipeline| {
             pipeline.remove(node);
             Ok(Vec::new())
         })
@@ -243,6 +278,11 @@ impl Workspace {
 /// A field that goes takes its mappings with it.
 fn forget_removed_targets(pipeline: &mut Pipeline, schema: &str) {
     let targets = pipeline.schemas[schema].targets();
+    for extraction in
+        pipeline.extractors.values_mut().filter_map(|extractor| extractor.entities.get_mut(schema))
+    {
+        extraction.rules.retain(|name, _| targets.iter().any(|target| target.name == *name));
+    }
     for transform in pipeline.transforms.values_mut().filter(|transform| transform.to == schema) {
         transform.map.retain(|name, _| targets.iter().any(|target| target.name == *name));
     }
@@ -270,6 +310,7 @@ fn merge(pipeline: &mut Pipeline, given: &Pipeline, prune: bool) -> Result<Vec<S
         *pipeline = Pipeline::default();
     }
     pipeline.shared = given.shared.clone().or(pipeline.shared.take());
+    pipeline.storage = given.storage.clone().or(pipeline.storage.take());
     for (node, definition) in given.nodes().filter_map(|node| Some((node.clone(), given.get(&node)?))) {
         let before = pipeline.get(&node);
         pipeline.put(&node.name, definition);
@@ -279,5 +320,12 @@ fn merge(pipeline: &mut Pipeline, given: &Pipeline, prune: bool) -> Result<Vec<S
             }));
         }
     }
+    let owner = |node: Node| {
+        Some((
+            pipeline.key(&node),
+            if given.get(&node).is_some() { given } else { &*pipeline }.package_of(&node)?.clone(),
+        ))
+    };
+    pipeline.packages = pipeline.nodes().filter_map(owner).collect();
     Ok(warnings)
 }

@@ -61,6 +61,9 @@ impl Workspace {
                         .collect::<BTreeSet<_>>(),
                 );
                 feeding.retain(|_| is_found);
+                transaction.forget_answers(|answer| {
+                    quotes.iter().any(|quote| has_word(&answer.to_lowercase(), quote))
+                })?;
                 let collections: Vec<u64> = catalog.collections.values().copied().collect();
                 // A remark outlives its row if that was dismissed or its file failed, and whose it was cannot be told then.
                 transaction.redact_remarks(&collections, |collection, remark| {

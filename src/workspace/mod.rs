@@ -6,6 +6,7 @@ mod branch;
 mod change;
 mod check;
 pub mod demo;
+mod documents;
 mod drift;
 mod edit;
 mod erase;
@@ -30,6 +31,7 @@ use std::{
 pub use automap::automap;
 pub use change::{Applied, Caution};
 pub use check::{Report, check};
+pub use documents::SampleDocument;
 pub use edit::{Save, locate};
 pub use erase::Erased;
 pub use health::CollectionStatus;
@@ -41,11 +43,11 @@ pub use status::{CollectionFiles, Overview};
 pub use streams::PartitionStatus;
 
 use crate::{
-    connector::{Access, Connector, FileSystem, webhook},
+    connector::{self, Access, Connector, FileSystem, chat::Chat, webhook},
     data::{Error, Kind, Result, time, words},
     engine::{self, Inlet, Request},
     expr::Library,
-    model::{Collection, Pipeline, Settings, System},
+    model::{Collection, Destination, Pipeline, Settings, System},
     parallel::{Cancel, Flow},
     query::{
         Query, Reading,
@@ -146,6 +148,7 @@ impl Workspace {
             Access::Streams(open) => open(&settings)?
                 .streams()
                 .map(|streams| format!("it has {}", words::count(streams.len(), "stream"))),
+            Access::Model => Chat::open(&settings)?.test(),
             Access::Alerts => webhook::send(
                 &settings,
                 "braid: this is a test, and nothing needs attention",
@@ -174,6 +177,21 @@ impl Workspace {
         Inlet::new(name, first_name, system, &settings)
     }
 
+    fn inlet_to_run(&self, catalog: &Catalog, name: &str, dry_run: bool, cancel: &Cancel) -> Result<Inlet> {
+        let (mut inlet, pipeline) = (self.inlet(catalog, name)?, &catalog.pipeline);
+        inlet.documents = self.extraction(pipeline, name, dry_run, cancel)?;
+        if let Some((_, extractor)) = pipeline
+            .extractor_of(name)
+            .filter(|(_, each)| each.destination == Destination::External && !dry_run)
+        {
+            inlet.storage = Some((
+                self.storage(pipeline)?,
+                connector::clean(extractor.root()).map_err(Error::definition)?,
+            ));
+        }
+        Ok(inlet)
+    }
+
     /// Runs a collection, and tells the webhooks what that has changed.
     pub fn run(
         &self,
@@ -187,7 +205,7 @@ impl Workspace {
         let mut outcome = match catalog.pipeline.collection(collection)?.is_stream() {
             true => self.follow(&catalog, collection, request, cancel, show),
             false => self
-                .inlet(&catalog, collection)
+                .inlet_to_run(&catalog, collection, request.dry_run, cancel)
                 .and_then(|inlet| engine::run(&self.store, &catalog, &inlet, request, cancel, show)),
         };
         if request.dry_run {

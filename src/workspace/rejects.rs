@@ -193,7 +193,12 @@ impl Workspace {
         let options = from_environment(&settings)
             .and_then(|settings| Options::from_settings(&settings))
             .map_err(Error::definition)?;
-        Ok(Rereader { name: name.into(), first_name: catalog.first_name(name).into(), options })
+        Ok(Rereader {
+            name: name.into(),
+            first_name: catalog.first_name(name).into(),
+            options,
+            documents: None,
+        })
     }
 
     pub fn replay(
@@ -209,7 +214,10 @@ impl Workspace {
         let mut run = engine::replay(
             &self.store,
             &catalog,
-            &self.rereader(&catalog, collection)?,
+            &Rereader {
+                documents: self.extraction(&catalog.pipeline, collection, request.dry_run, cancel)?,
+                ..self.rereader(&catalog, collection)?
+            },
             request,
             |load, reject| chosen.has(load, reject),
             cancel,

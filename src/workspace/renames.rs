@@ -62,6 +62,13 @@ pub fn follow_fields(
     let mut warnings = Vec::new();
     let mut renames = Renames::new();
     collect(old, &pipeline.schemas[schema].fields, &[], &mut renames);
+    for extraction in
+        pipeline.extractors.values_mut().filter_map(|extractor| extractor.entities.get_mut(schema))
+    {
+        let renamed = |name: String| renames.get(std::slice::from_ref(&name)).cloned().unwrap_or(name);
+        extraction.rules = extraction.rules.drain(..).map(|(name, rules)| (renamed(name), rules)).collect();
+        extraction.id.iter_mut().for_each(|id| follow_expression(id, &renames));
+    }
     for (name, transform) in
         pipeline.transforms.iter_mut().filter(|(name, _)| follows(name) && !renames.is_empty())
     {

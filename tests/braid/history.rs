@@ -42,7 +42,7 @@ fn a_dry_run_says_what_a_diff_will_and_leaves_no_trace() {
         ("3", 1)
     );
     scratch.ok(&["run", "EUContacts"]);
-    assert_eq!(scratch.expect(0, &["diff", "2", "--json"]).objects(), [foreseen.clone()]);
+    assert_eq!(scratch.expect(0, &["diff", "2", "--json"]).objects(), std::slice::from_ref(&foreseen));
     assert_eq!(
         ["created", "updated", "unchanged", "removed"].map(|count| foreseen[count].as_u64().unwrap()),
         [1, 1, 0, 0]

@@ -3,6 +3,7 @@
 mod definitions;
 mod deletes;
 mod docs;
+mod documents;
 mod files;
 mod formats;
 mod history;

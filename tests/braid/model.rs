@@ -364,7 +364,7 @@ proptest! {
             if let Step::Configure(chosen) = step {
                 rule = RULES[chosen % (RULES.len() - usize::from(has_snapshot))];
                 scratch.write("p.toml", pipeline(rule, has_snapshot));
-                workspace.apply(&scratch.path().join("p.toml"), false, Caution::default()).unwrap();
+                workspace.apply(&scratch.path().join("p.toml"), false, None, Caution::default()).unwrap();
             }
             take(step, time, has_snapshot, &scratch, &workspace, &mut model);
             for (entity, of_lines) in [("T", false), ("L", true)] {

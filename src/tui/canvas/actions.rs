@@ -4,14 +4,14 @@ use super::{Canvas, Focus, graph::Spot, runs};
 use crate::{
     connector::Connector,
     engine::Request,
-    model::{Node, NodeKind, Role},
+    model::{Collection, Node, NodeKind, Role},
     store::{Concern, Run, Switch},
     tui::dialogs::rejects::{self, Scope},
     tui::{
         context::{Context, Effect, Outside, Tone},
         dialogs::{
-            changes, collection, data, execute, nodes, persistence, positions, properties, reports, rules,
-            schema, status,
+            changes, collection, data, execute, extractor, load, nodes, persistence, positions, properties,
+            reports, rules, schema, status,
             system::{self, Purpose},
             transform, why,
         },
@@ -40,7 +40,34 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     })
     .footer("describe data")
     .menu()
-    .when(|canvas, _| canvas.lacks(NodeKind::Collection)),
+    .when(|canvas, context| canvas.lacks(NodeKind::Collection) && !holds_documents(canvas, context)),
+    Action::new(&["enter"], "Entity Extractor", |canvas: &mut Canvas, context| {
+        extractor::open(&canvas.name(), context)
+    })
+    .footer("extract entities")
+    .menu()
+    .when(|canvas, context| canvas.lacks(NodeKind::Collection) && holds_documents(canvas, context)),
+    Action::new(&["enter", "e"], "Configure Load", |canvas: &mut Canvas, context| {
+        canvas.collection().into_iter().for_each(|name| load::open(name, context))
+    })
+    .footer("configure load")
+    .menu()
+    .when(|canvas, _| canvas.lacks(NodeKind::Extractor))
+    .needs(|canvas, _| require(canvas.collection().is_some(), "no collection uses its extractor")),
+    Action::new(&["b"], "Browse Files", |canvas: &mut Canvas, context| {
+        canvas.collection().into_iter().for_each(|name| load::browse_files(name, &canvas.name(), context))
+    })
+    .footer("browse files")
+    .menu()
+    .when(is_exported),
+    Action::new(&["f"], "Use as the file storage, or stop", use_as_storage).menu().when(|canvas, context| {
+        canvas.is(NodeKind::System)
+            && context
+                .pipeline()
+                .systems
+                .get(&canvas.name())
+                .is_some_and(|system| Connector::of(&system.kind).is_ok_and(Connector::has_files))
+    }),
     Action::new(&["enter"], "Map fields", |canvas: &mut Canvas, context| {
         transform::add(canvas.upstream(), context)
     })
@@ -132,7 +159,7 @@ pub const ACTIONS: &[Action<Canvas>] = &[
                 .pipeline()
                 .systems
                 .get(&canvas.name())
-                .is_some_and(|system| !Connector::of(&system.kind).is_ok_and(Connector::takes_alerts))
+                .is_some_and(|system| !Connector::of(&system.kind).is_ok_and(Connector::holds_no_data))
     }),
     Action::new(&["T"], "Test the connection", |canvas: &mut Canvas, context| {
         system::test(&canvas.name(), context)
@@ -144,7 +171,9 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     })
     .footer("add transform")
     .menu()
-    .when(|canvas, context| canvas.is(NodeKind::Schema) && !is_entity(canvas, context)),
+    .when(|canvas, context| {
+        canvas.is(NodeKind::Schema) && !is_entity(canvas, context) && !is_exported(canvas, context)
+    }),
     Action::new(&["e"], "Edit properties", |canvas: &mut Canvas, context| {
         properties::open(&canvas.name(), context)
     })
@@ -231,12 +260,14 @@ pub const ACTIONS: &[Action<Canvas>] = &[
         canvas.node().into_iter().for_each(|node| nodes::rename(node, context))
     })
     .menu()
-    .when(|canvas, _| canvas.node().is_some()),
+    .when(|canvas, _| canvas.node().is_some())
+    .needs(can_change),
     Action::new(&["d", "delete"], "Delete", |canvas: &mut Canvas, context| {
         canvas.node().into_iter().for_each(|node| nodes::delete(node, context))
     })
     .menu()
-    .when(|canvas, _| canvas.node().is_some()),
+    .when(|canvas, _| canvas.node().is_some())
+    .needs(can_change),
     Action::new(&["a"], "Add Data Source", |_: &mut Canvas, context| system::open(Purpose::Add, context))
         .footer("add source"),
     Action::new(&["/"], "Find a node", find)
@@ -291,8 +322,45 @@ impl Canvas {
     }
 }
 
+fn holds_documents(canvas: &Canvas, context: &Context) -> bool {
+    canvas
+        .collection()
+        .and_then(|name| context.pipeline().collections.get(name))
+        .is_some_and(Collection::holds_documents)
+}
+
+/// Whether the selection is an entity whose records its branch writes to files.
+fn is_exported(canvas: &Canvas, context: &Context) -> bool {
+    let extractor = canvas.collection().and_then(|name| context.pipeline().extractor_of(name));
+    canvas.is(NodeKind::Schema) && extractor.is_some_and(|(_, extractor)| !extractor.stores(&canvas.name()))
+}
+
+fn can_change(canvas: &Canvas, context: &Context) -> Result<(), &'static str> {
+    require(!context.workspace.is_locked, "the workspace is in production mode")?;
+    require(
+        canvas.node().is_none_or(|node| context.pipeline().package_of(node).is_none()),
+        "it comes from a package",
+    )
+}
+
+fn use_as_storage(canvas: &mut Canvas, context: &mut Context) {
+    let system = Some(canvas.name()).filter(|name| context.pipeline().storage.as_ref() != Some(name));
+    context.await_work(
+        "",
+        move |workspace, _| workspace.set_storage(system.as_deref()),
+        |applied, context| {
+            let done = format!(
+                "Extracted files go to {}",
+                context.workspace.storage_prefix(&applied.catalog.pipeline)
+            );
+            nodes::adopt(applied, done, context);
+        },
+    );
+}
+
 fn is_entity(canvas: &Canvas, context: &Context) -> bool {
     canvas.is(NodeKind::Schema)
+        && !is_exported(canvas, context)
         && context.pipeline().schemas.get(&canvas.name()).is_some_and(|schema| schema.role == Role::Entity)
 }
 
@@ -353,6 +421,12 @@ fn edit(canvas: &mut Canvas, context: &mut Context) {
     let (name, Some(placed)) = (canvas.name(), canvas.placed()) else { return };
     match canvas.node().map(|node| node.kind) {
         Some(NodeKind::System) => system::open(Purpose::Edit(name), context),
+        Some(NodeKind::Extractor) => match &placed.collection {
+            Some(collection) => extractor::open(collection, context),
+            None => {
+                context.say(Tone::Warning, "no collection uses it, so there are no documents to try it on")
+            }
+        },
         Some(NodeKind::Transform) => {
             let rows = placed
                 .collection

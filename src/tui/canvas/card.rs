@@ -49,6 +49,24 @@ impl Card {
                     Self::new("files", "Set file path", "press Enter")
                 };
             }
+            Spot::After(node) if node.kind == NodeKind::Extractor => {
+                let (extractor, mut collections) =
+                    (&pipeline.extractors[&node.name], pipeline.collections.iter());
+                let collection = collections
+                    .find(|(_, each)| each.extractor.as_ref() == Some(&node.name))
+                    .map_or(&node.name, |(name, _)| name);
+                return Self::new(
+                    "load",
+                    &extractor.load_name(collection),
+                    ["to files", "to records"][extractor.destination as usize],
+                );
+            }
+            Spot::After(node)
+                if node.kind == NodeKind::Collection
+                    && pipeline.collections[&node.name].holds_documents() =>
+            {
+                return Self::new("extractor", "Entity Extractor", "press Enter");
+            }
             Spot::After(node) if node.kind == NodeKind::Collection => {
                 return Self::new("source", "Describe data", "press Enter");
             }
@@ -69,6 +87,14 @@ impl Card {
                 }
             }
             NodeKind::Collection => Self::of_collection(name, context),
+            NodeKind::Extractor => Self::new(
+                "extractor",
+                name,
+                words::count(
+                    pipeline.extractors[name].entities.values().map(|each| each.rules.len()).sum::<usize>(),
+                    "rule",
+                ),
+            ),
             NodeKind::Schema => {
                 let schema = &pipeline.schemas[name];
                 let (card, fields) = (
@@ -81,7 +107,11 @@ impl Card {
                         .values()
                         .filter(|each| each.source.as_deref() == Some(name))
                         .count();
+                let is_exported = pipeline.extractors.values().any(|each| each.entities.contains_key(name));
                 match schema.role {
+                    Role::Entity if is_exported && pipeline.feeding(name).next().is_none() => {
+                        card("CSV files".into())
+                    }
                     Role::Entity => card(
                         monitor
                             .records

@@ -4,15 +4,21 @@ use std::collections::HashSet;
 
 use crate::{
     connector::Connector,
-    model::{Node, NodeKind, Pipeline, Role},
+    model::{Collection, Node, NodeKind, Pipeline, Role},
 };
 
 /// What stands at one place on the canvas.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Spot {
     Node(Node),
-    /// The piece that is missing after this node.
+    /// The piece that is missing after this node. After an extractor, it is its Load.
     After(Node),
+}
+
+impl Spot {
+    pub fn is_load(&self) -> bool {
+        matches!(self, Self::After(node) if node.kind == NodeKind::Extractor)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,7 +57,15 @@ impl Graph {
             .values()
             .map(|transform| &transform.to)
             .chain(pipeline.collections.values().flat_map(|each| &each.source))
+            .chain(pipeline.extractors.values().flat_map(|each| each.entities.keys()))
             .collect();
+        for name in pipeline
+            .extractors
+            .keys()
+            .filter(|name| pipeline.collections.values().all(|each| each.extractor.as_ref() != Some(name)))
+        {
+            graph.grow(pipeline, root(NodeKind::Extractor.named(name), 2));
+        }
         for (name, schema) in pipeline.schemas.iter().filter(|(name, _)| !fed.contains(name)) {
             graph.grow(
                 pipeline,
@@ -64,19 +78,25 @@ impl Graph {
     fn grow(&mut self, pipeline: &Pipeline, mut placed: Placed) {
         let (index, column) = (self.places.len(), placed.column + 1);
         placed.row = self.rows;
+        let is_extracted = placed.parent.is_some_and(|parent| self.places[parent].spot.is_load());
         let next: Vec<Spot> = match &placed.spot {
+            Spot::After(node) if node.kind == NodeKind::Extractor => pipeline.extractors[&node.name]
+                .entities
+                .keys()
+                .map(|name| Spot::Node(NodeKind::Schema.named(name)))
+                .collect(),
             Spot::After(_) => Vec::new(),
             Spot::Node(node) => {
                 let next: Vec<Node> = match node.kind {
                     NodeKind::System => pipeline.dependents(node),
                     NodeKind::Collection => {
                         placed.collection = Some(node.name.clone());
-                        pipeline.collections[&node.name]
-                            .source
-                            .iter()
-                            .map(|name| NodeKind::Schema.named(name))
-                            .collect()
+                        let Collection { source, extractor, .. } = &pipeline.collections[&node.name];
+                        let sources = source.iter().map(|name| NodeKind::Schema.named(name));
+                        sources.chain(extractor.iter().map(|name| NodeKind::Extractor.named(name))).collect()
                     }
+                    NodeKind::Extractor => Vec::new(),
+                    NodeKind::Schema if is_extracted => Vec::new(),
                     NodeKind::Schema => pipeline
                         .transforms_from(&node.name)
                         .map(|(name, _)| NodeKind::Transform.named(name))
@@ -88,9 +108,9 @@ impl Graph {
                 };
                 let is_end = match node.kind {
                     NodeKind::System => {
-                        Connector::of(&pipeline.systems[&node.name].kind).is_ok_and(Connector::takes_alerts)
+                        Connector::of(&pipeline.systems[&node.name].kind).is_ok_and(Connector::holds_no_data)
                     }
-                    kind => kind == NodeKind::Schema && pipeline.entity(&node.name).is_ok(),
+                    kind => kind == NodeKind::Schema && (is_extracted || pipeline.entity(&node.name).is_ok()),
                 };
                 let missing = (next.is_empty() && !is_end).then(|| Spot::After(node.clone()));
                 next.into_iter().map(Spot::Node).chain(missing).collect()

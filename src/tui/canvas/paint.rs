@@ -146,7 +146,8 @@ impl Painter<'_> {
 
     fn draw_card(&self, sheet: &mut Sheet<'_>, at: usize, (x, y): (usize, usize), width: usize) {
         let (card, spot) = (&self.cards[at], &self.graph.places[at].spot);
-        let (is_selected, is_missing) = (at == self.selected, matches!(spot, Spot::After(_)));
+        let (is_selected, is_missing) =
+            (at == self.selected, matches!(spot, Spot::After(_)) && !spot.is_load());
         let is_twin = *spot == self.graph.places[self.selected].spot;
         let edge = if is_selected {
             theme::FOCUS

@@ -7,7 +7,8 @@ use super::{
     graph::{Placed, Spot},
 };
 use crate::{
-    data::{Error, Result, words},
+    data::{Error, Result, Type, Value, words},
+    extract::document::PAGE_END,
     model::NodeKind,
     parallel::Cancel,
     query::{Query, Table},
@@ -17,10 +18,11 @@ use crate::{
         kit::{grid::Grid, keys::Input, text, theme},
         monitor::FileCounts,
     },
-    workspace::Workspace,
+    workspace::{SampleDocument, Workspace},
 };
 
 const RECORDS: u64 = 25;
+const DOCUMENTS: usize = 20;
 
 #[derive(Default)]
 pub struct RowsPane {
@@ -115,6 +117,12 @@ impl Source {
             .collection
             .as_ref()
             .ok_or_else(|| Error::input("Rows show here once a collection leads to this node."))?;
+        if catalog.pipeline.collection(collection)?.holds_documents() {
+            return Ok((
+                format!("Documents of {collection}"),
+                pages(&workspace.documents(catalog, collection, DOCUMENTS, cancel)?),
+            ));
+        }
         let sample = workspace.sample(catalog, collection, &self.route, cancel)?;
         let arrived = self
             .route
@@ -126,4 +134,17 @@ impl Source {
             if rejected > 0 { format!(" · {}", words::count(rejected, "reject")) } else { String::new() };
         Ok((format!("Rows leaving {collection}{arrived}{rejected}"), sample.table().provided()))
     }
+}
+
+fn pages(documents: &[SampleDocument]) -> Table {
+    Table::of(
+        [("document", Type::String), ("page", Type::Int), ("text", Type::String)],
+        documents,
+        |(path, text), put| match text {
+            Ok(text) => (1..)
+                .zip(text.split(PAGE_END))
+                .for_each(|(page, text)| put([Value::Text(path), Value::Int(page), Value::Text(text)])),
+            Err(why) => put([Value::Text(path), Value::Null, Value::Text(&format!("✗ {why}"))]),
+        },
+    )
 }

@@ -38,9 +38,12 @@ pub fn add(system: &str, context: &mut Context) {
         return super::stream::add(system, context);
     }
     let collection = Collection { system: system.into(), ..Collection::default() };
-    let items =
-        vec![Item::new("Structured source collection", "rows in CSV, JSON, XML, Parquet, Avro or workbooks")];
-    context.open(Picker::menu("Choose type of source collection", items, |_, context| {
+    let items = vec![
+        Item::new("Structured source collection", "rows in CSV, JSON, XML, Parquet, Avro or workbooks"),
+        Item::new("Unstructured source collection", "text, Markdown, HTML, PDF, docx and e-mail files"),
+    ];
+    context.open(Picker::menu("Choose type of source collection", items, |at, context| {
+        let collection = Collection { unstructured: at == 1, ..collection };
         PathDialog::open(Save::new("", Definition::Collection(collection.clone())), collection, context);
     }));
 }

@@ -170,6 +170,10 @@ fn correct(view: &mut View, context: &mut Context) {
 fn go_to_cause(view: &mut View, context: &mut Context) {
     let (waiting, catalog) = (selected(view), context.catalog().clone());
     let reject = waiting.reject.clone();
+    if catalog.pipeline.extractor_of(&waiting.collection).is_some() {
+        super::extractor::open(&waiting.collection, context);
+        return context.say(Tone::Warning, &reject);
+    }
     if catalog
         .pipeline
         .collections

@@ -37,7 +37,8 @@ fn feeders<'a>(pipeline: &'a Pipeline, name: &'a str) -> impl Iterator<Item = &'
         .iter()
         .filter(move |(_, collection)| collection.source.as_deref() == Some(name))
         .map(|(name, _)| name.as_str());
-    collections.chain(
+    let extractors = pipeline.extractors.iter().filter(move |(_, each)| each.entities.contains_key(name));
+    collections.chain(extractors.map(|(name, _)| name.as_str())).chain(
         pipeline
             .transforms
             .values()

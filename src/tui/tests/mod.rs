@@ -1,5 +1,6 @@
 //! Presses keys on the real app, and reads an in-memory screen.
 
+mod documents;
 mod history;
 
 use std::{collections::HashSet, sync::Arc};
@@ -117,7 +118,7 @@ impl Studio {
     fn apply_elsewhere(&mut self, text: &str) -> &mut Self {
         let path = self.folder.path().join("other.toml");
         std::fs::write(&path, text).unwrap();
-        Workspace::at(self.folder.path()).unwrap().apply(&path, false, Caution::default()).unwrap();
+        Workspace::at(self.folder.path()).unwrap().apply(&path, false, None, Caution::default()).unwrap();
         self.app.message(Message::Changed);
         self.settle();
         self
