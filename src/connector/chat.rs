@@ -219,7 +219,10 @@ fn answer(choice: &Value) -> Result<Value> {
         (_, Some(why)) => Err(Error::input(format!("the model refused: {}", words::quoted(why)))),
         _ => choice["message"]["content"]
             .as_str()
-            .and_then(|text| serde_json::from_str(text).ok())
+            .and_then(|text| {
+                // A server that ignores the schema lets its model put a fence around the answer.
+                serde_json::from_str(text.trim().trim_start_matches("```json").trim_matches('`')).ok()
+            })
             .ok_or_else(|| Error::input("the model's answer is not JSON")),
     }
 }

@@ -9,7 +9,6 @@ use crate::{
     connector::{self, FileSystem},
     data::{Error, Field, Result, Type, Value, time},
     extract::{Evidence, lowering::EVIDENCE},
-    model::{META_CREATED, META_UPDATED},
     query::{
         Table,
         export::{self, Format},
@@ -25,6 +24,14 @@ const MAP: [(&str, Type); 6] = [
     ("found", Type::Boolean),
 ];
 
+/// Whether a file is one that a run has written, and so no document.
+pub fn is_own(path: &str) -> bool {
+    static NAME: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+        regex::Regex::new(r"/(entities|maps)/[0-9]{8}T[0-9]{6}Z-[0-9]+\.csv$").expect("it is valid")
+    });
+    NAME.is_match(path)
+}
+
 /// The rows of each entity's two files.
 pub struct Batches<'a> {
     plan: &'a Plan,
@@ -36,11 +43,14 @@ impl<'a> Batches<'a> {
         Self { plan, rows: vec![Default::default(); plan.entities.len()] }
     }
 
-    /// The fields that are written, and where each is among the entity's targets.
+    /// The id and the fields that have rules, and where each is among the entity's targets.
     fn columns(&self, entity: usize) -> (Vec<usize>, Vec<Field>) {
         let targets = self.plan.entities[entity].fields.iter().cloned().enumerate();
+        let extracted = self.plan.declared[entity].ty.innermost().fields();
         targets
-            .filter(|(_, field)| ![EVIDENCE, META_CREATED, META_UPDATED].contains(&field.name.as_str()))
+            .filter(|(at, field)| {
+                *at == 0 || (field.name != EVIDENCE && extracted.iter().any(|each| each.name == field.name))
+            })
             .unzip()
     }
 

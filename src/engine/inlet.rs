@@ -88,6 +88,7 @@ pub struct Inlet {
     pub(super) tolerance: f64,
     /// Whether only the newest file counts.
     pub(super) keeps_newest: bool,
+    pub holds_documents: bool,
     /// For a run of documents: its extractor, and the system and folder that its records go to as files.
     pub documents: Option<Arc<extract::Reader>>,
     pub storage: Option<(Arc<dyn FileSystem>, String)>,
@@ -108,6 +109,7 @@ impl Inlet {
             first_name: first_name.into(),
             keeps_newest: settings.get(feeds::SNAPSHOT.key) == Some("newest"),
             system,
+            holds_documents: false,
             documents: None,
             storage: None,
             path: settings.parsed(PATH.key, connector::clean).map_err(invalid)?.unwrap_or_default(),
@@ -134,6 +136,7 @@ impl Inlet {
         };
         files.retain(|file| {
             is_named(&file.path)
+                && !(self.holds_documents && super::external::is_own(&file.path))
                 && !self.archive.as_ref().is_some_and(|archive| is_within(&file.path, archive))
         });
         files.drain(..if self.keeps_newest { files.len().saturating_sub(1) } else { 0 });

@@ -207,7 +207,9 @@ impl Publisher<'_> {
         {
             run.notes.push(format!("rows from earlier versions of {} stay as they were mapped then; undoing their runs removes them", status.file.path));
         }
-        let mut next = loaded.filter(|_| !by_row_id.is_empty()).map(|loaded| loaded.load);
+        // A document that is a reject has given nothing to take the place of its earlier version.
+        let is_empty_handed = self.plan.lowered.is_some() && tally.counts.rejected > 0;
+        let mut next = loaded.filter(|_| !by_row_id.is_empty() && !is_empty_handed).map(|loaded| loaded.load);
         // The version before may be undone, and the one before that must not count again then.
         while let Some((number, earlier)) = next
             .map(|number| transaction.load(number))
@@ -216,8 +218,9 @@ impl Publisher<'_> {
             .and_then(|load| Some((next?, load)))
         {
             transaction.withdraw_load(Withdrawal::by(run, number), |entity| by_row_id.contains(&entity))?;
-            let is_final =
-                earlier.run < oldest && transaction.run(earlier.run)?.is_none_or(|run| !run.is_undone);
+            let is_final = earlier.run < oldest
+                && earlier.counts.loaded > 0
+                && transaction.run(earlier.run)?.is_none_or(|run| !run.is_undone);
             next = earlier.follows.filter(|_| !is_final);
         }
         let load = Load {

@@ -59,8 +59,9 @@ fn plain(bytes: &[u8]) -> Result<String, String> {
 }
 
 fn html(source: &str) -> Result<String, String> {
-    let config =
-        html2text::config::with_decorator(html2text::render::TrivialDecorator::new()).allow_width_overflow();
+    let config = html2text::config::with_decorator(html2text::render::TrivialDecorator::new())
+        .allow_width_overflow()
+        .use_doc_css();
     let text = config
         .string_from_read(source.as_bytes(), 2_000)
         .map_err(|why| format!("its HTML cannot be read: {why}"))?;

@@ -96,13 +96,24 @@ impl EntityReader {
         // What a rule finds in the document as a whole is the same for each of its records.
         let mut shared: Vec<Vec<Option<Option<Found>>>> =
             self.fields.iter().map(|(_, rules)| vec![None; rules.len()]).collect();
-        let mut record =
-            |row: Option<Row<'_>>, within: Range<usize>, mut answer: Option<Record>| -> Result<Record> {
-                let mut record = Vec::new();
-                for (at, (_, rules)) in self.fields.iter().enumerate() {
-                    let mut found = None;
-                    for (nth, rule) in rules.iter().enumerate() {
-                        let candidate = match &row {
+        let cells = |row: Range<usize>| rules::columns(text, row).len();
+        let widest = std::cell::LazyCell::new(|| {
+            self.rows
+                .iter()
+                .flat_map(|rows| rows.find_iter(text))
+                .map(|row| cells(row.range()))
+                .max()
+                .unwrap_or(0)
+        });
+        let mut record = |row: Option<Row<'_>>,
+                          within: Range<usize>,
+                          mut answer: Option<Record>|
+         -> Result<Record> {
+            let mut record = Vec::new();
+            for (at, (_, rules)) in self.fields.iter().enumerate() {
+                let mut found = None;
+                for (nth, rule) in rules.iter().enumerate() {
+                    let candidate = match &row {
                             _ if rule.asks_model => {
                                 // The model is asked only once the rules before it have found nothing.
                                 if answer.is_none() {
@@ -113,18 +124,23 @@ impl EntityReader {
                                     .and_then(|answer| answer.get(at).cloned().flatten())
                                     .and_then(|found| rule.settle(found))
                             }
-                            Some(row) if rule.is_per_row() => rule.find(text, Some(row)),
+                            Some(row) if rule.is_per_row() => rule.find(text, Some(row)).map(|mut found| {
+    if rule.counts_cells() && cells(within.clone()) < *widest {
+        found.fault = Some("a row has fewer cells than others, so its columns cannot be counted; use groups of `rows`".into());
+    }
+    found
+}),
                             _ => shared[at][nth].get_or_insert_with(|| rule.find(text, None)).clone(),
                         };
-                        if let Some(candidate) = candidate {
-                            found = Some(Found { rule: nth, ..candidate });
-                            break;
-                        }
+                    if let Some(candidate) = candidate {
+                        found = Some(Found { rule: nth, ..candidate });
+                        break;
                     }
-                    record.push(found);
                 }
-                Ok(record)
-            };
+                record.push(found);
+            }
+            Ok(record)
+        };
         let records: Result<Vec<_>> = match &self.rows {
             Some(rows) => rows
                 .captures_iter(text)

@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-use pdf_extract::{Document, MediaBox, OutputDev, OutputError, Transform};
+use pdf_extract::{Dictionary, Document, MediaBox, ObjectId, OutputDev, OutputError, Transform};
 
 use super::document::{GAP, PAGE_END};
 
@@ -94,7 +94,10 @@ fn read(bytes: &[u8]) -> Result<String, String> {
         if document.is_encrypted() {
             document.decrypt("").map_err(|_| locked())?;
         }
-        let mut pages = Pages::default();
+        let mut pages = Pages {
+            entries: document.page_iter().map(|page| entries(&document, page)).collect(),
+            ..Pages::default()
+        };
         pdf_extract::output_doc(&document, &mut pages).map_err(|why| format!("{DAMAGED}: {why}"))?;
         match pages.text.pop() {
             None => Err(format!("{DAMAGED}: it has no pages")),
@@ -105,6 +108,28 @@ fn read(bytes: &[u8]) -> Result<String, String> {
         }
     };
     std::panic::catch_unwind(attempt).unwrap_or_else(|_| Err(DAMAGED.into()))
+}
+
+/// What has been typed into a page's form, each with the corners of its box.
+fn entries(document: &Document, page: ObjectId) -> Vec<([f64; 4], String)> {
+    let entry = |widget: &Dictionary| {
+        let parent = || widget.get_deref(b"Parent", document)?.as_dict()?.get_deref(b"V", document);
+        let value =
+            pdf_extract::decode_text_string(widget.get_deref(b"V", document).or_else(|_| parent()).ok()?)
+                .ok()?;
+        let corners = widget
+            .get_deref(b"Rect", document)
+            .ok()?
+            .as_array()
+            .ok()?
+            .iter()
+            .map(|at| at.as_float().ok().map(f64::from));
+        Some((
+            corners.collect::<Option<Vec<_>>>()?.try_into().ok()?,
+            value.split_whitespace().collect::<Vec<_>>().join(" "),
+        ))
+    };
+    document.get_page_annotations(page).into_iter().flatten().filter_map(entry).collect()
 }
 
 struct Glyph {
@@ -121,6 +146,8 @@ struct Pages {
     /// Of the page in hand, in the order that they were drawn.
     glyphs: Vec<Glyph>,
     letters: String,
+    /// Of this page and those after it.
+    entries: std::collections::VecDeque<Vec<([f64; 4], String)>>,
 }
 
 impl OutputDev for Pages {
@@ -156,6 +183,23 @@ impl OutputDev for Pages {
     }
 
     fn end_page(&mut self) -> Result<(), OutputError> {
+        for ([left, bottom, _, top], value) in self.entries.pop_front().unwrap_or_default() {
+            // It joins the line that runs through its box, which is its label's.
+            let y = self
+                .glyphs
+                .iter()
+                .map(|glyph| glyph.y)
+                .find(|y| (bottom - 2.0..top).contains(y))
+                .unwrap_or(bottom);
+            self.glyphs.push(Glyph {
+                x: left,
+                y,
+                width: 0.0,
+                size: 8.0,
+                text: self.letters.len()..self.letters.len() + value.len(),
+            });
+            self.letters.push_str(&value);
+        }
         self.glyphs.sort_by(|a, b| b.y.total_cmp(&a.y));
         for line in self.glyphs.chunk_by_mut(|a, b| a.y - b.y < 0.4 * a.size.min(b.size)) {
             line.sort_by(|a, b| a.x.total_cmp(&b.x));

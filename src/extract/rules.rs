@@ -83,7 +83,7 @@ fn line_end(text: &str, from: usize) -> usize {
 }
 
 /// The parts of a line that wide gaps, tabs or bars set apart.
-fn columns(text: &str, line: Range<usize>) -> Vec<Range<usize>> {
+pub fn columns(text: &str, line: Range<usize>) -> Vec<Range<usize>> {
     static GAP: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\s*[\t|│]\s*|\s{2,}").expect("it is valid"));
     let (mut start, gaps) = (
         line.start,
@@ -158,6 +158,11 @@ impl Compiled {
             spelling: Spelling::of(&field.ty, rule.format.as_deref().or(field.format.as_deref()))?,
             ty: field.ty.clone(),
         })
+    }
+
+    /// Whether an empty cell elsewhere in a row would make it take another.
+    pub fn counts_cells(&self) -> bool {
+        matches!(self.place, Place::Column(at) if at.abs() > 1)
     }
 
     /// Labels and lines are the document's, even for a record that is one row of it.
@@ -238,7 +243,14 @@ impl Compiled {
 
     /// A number's value, a date's time, or else a text's length. What cannot be read is the least.
     fn size(&self, found: &Found) -> f64 {
-        let as_number = || self.spelling.read(&found.text, &Type::Double).ok()?.to_string().parse().ok();
+        let as_number = || {
+            self.spelling
+                .read(&finders::plain_amount(&found.text), &Type::Double)
+                .ok()?
+                .to_string()
+                .parse()
+                .ok()
+        };
         match self.value(found) {
             Ok(Value::Date(at) | Value::DateTime(at)) => at as f64,
             Ok(Value::Text(text)) => as_number()
@@ -262,7 +274,9 @@ impl Compiled {
             }
         }
         if self.ty == Type::Date && self.spelling.pattern.is_none() {
-            found.text = finders::with_century(&found.text).into();
+            found.text = finders::plain_date(&found.text).into();
+        } else if self.ty.is_number() {
+            found.text = finders::plain_amount(&found.text).into();
         }
         Some(found).filter(|found| !found.text.trim().is_empty())
     }

@@ -156,7 +156,11 @@ fn check_extractor(pipeline: &Pipeline, name: &str, extractor: &Extractor) -> Re
     match reader.entities.iter().find(|entity| entity.fields.is_empty()) {
         _ if reader.entities.is_empty() => Err("it needs an entity".into()),
         Some(entity) => Err(format!("entity `{}` needs a rule for one of its fields", entity.name)),
-        None => Plan::of_extractor(pipeline, name).map(drop).map_err(|error| error.to_string()),
+        None => Plan::of_extractor(pipeline, name).map(drop).map_err(|error| {
+            error.cause.map_or(error.message, |cause| {
+                format!("{cause}; an `id` can use only the fields that have rules")
+            })
+        }),
     }
 }
 

@@ -78,7 +78,7 @@ impl Model for Remembering {
             (words::count(requests, "request"), words::count(read, "token"), words::grouped(written));
         (requests + kept > 0).then(|| {
             format!(
-                "the model got {asked}, read {read} and wrote {written}; {} came from the cache",
+                "the model answered {asked}, read {read} and wrote {written}; {} came from the cache",
                 words::count(kept, "answer")
             )
         })

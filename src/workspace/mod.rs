@@ -174,7 +174,9 @@ impl Workspace {
             .map_err(|error| error.within(format!("cannot use system `{}`", collection.system)))?;
         let settings = from_environment(&collection.settings)
             .map_err(|why| Error::definition(format!("collection `{name}`: {why}")))?;
-        Inlet::new(name, first_name, system, &settings)
+        let mut inlet = Inlet::new(name, first_name, system, &settings)?;
+        inlet.holds_documents = collection.holds_documents();
+        Ok(inlet)
     }
 
     fn inlet_to_run(&self, catalog: &Catalog, name: &str, dry_run: bool, cancel: &Cancel) -> Result<Inlet> {

@@ -114,16 +114,18 @@ fn drawing_itself() -> String {
 
 #[test]
 fn each_kind_of_rule_finds_its_value() {
-    let text = "Acme\nQty  Price  Due\n3  9.50  04/03/26\nSubtotal 7.00\nTotal qty 12\nTotal 20.00, VAT 19.00%\nTotal -3.10\n\
+    let text = "Acme\nFax 05.10.20.95.10\nQty  Price  Due\n3  9.50  04/03/26\nSent March 14th, 2024\nSubtotal 7.00\nTotal qty 12\nTotal 20.00, VAT 19.00%\nTotal -3.10\n\
                 Call +41 44 555 01 23 or see https://x.example/a.\nlast\n";
     let cases = [
         ("string", "{ line = -1 }", "last"),
+        ("date", "{ after = 'Sent' }", "2024-03-14"),
         ("decimal", "{ below = 'price' }", "9.50"),
+        ("date", "{ find = 'date', format = 'month-first' }", "2026-04-03"),
         ("date", "{ below = 'Due', format = 'day-first' }", "2026-03-04"),
         ("decimal", "{ after = 'total', find = 'amount' }", "20.00"),
         ("decimal", "{ after = 'total', find = 'amount', match = 'last' }", "-3.10"),
         ("string", "{ find = 'amount', match = 'largest' }", "20.00"),
-        ("string", "{ find = 'phone' }", "+41 44 555 01 23"),
+        ("string", "{ find = 'phone', match = 'last' }", "+41 44 555 01 23"),
         ("string", "{ find = 'url' }", "https://x.example/a"),
         ("string", "[{ after = 'none' }, { line = 1, clean = 'upperCase(value)' }]", "ACME"),
     ];
@@ -155,7 +157,9 @@ fn each_kind_of_rule_finds_its_value() {
 
 #[test]
 fn by_default_each_run_adds_files_and_stores_no_records() {
-    let scratch = Scratch::with(&NOTES.replace("destination = \"data-model\"", ""));
+    let scratch = Scratch::with(
+        &NOTES.replace("destination = \"data-model\"", "").replace("\"in\"", "'{in,files}/**'"),
+    );
     let files = |folder: &str| {
         let folder =
             fs::read_dir(scratch.path().join("files/__source_collection_extraction_dump__/T").join(folder));
@@ -170,13 +174,65 @@ fn by_default_each_run_adds_files_and_stores_no_records() {
     scratch.ok(&["run", "Docs"]);
     assert_eq!(
         files("entities"),
-        [
-            "id,number,total,name\nINV-1001,INV-1001,1360.00,\n",
-            "id,number,total,name\n\"'=1+1\",\"'=1+1\",,\n"
-        ]
+        ["id,number,total\nINV-1001,INV-1001,1360.00\n", "id,number,total\n\"'=1+1\",\"'=1+1\",\n"]
     );
     assert!(files("maps")[0].ends_with("INV-1001,in/a.pdf,total,2,\"Total due EUR 1,360.00\",true\n"));
     assert_eq!(scratch.rows("T", &[]), "");
+}
+
+#[test]
+fn an_amount_keeps_its_sign_however_it_is_written_and_a_larger_unit_is_refused() {
+    let amounts = [
+        ("-$5.00", "-5.00"),
+        ("$-5.00", "-5.00"),
+        ("(45.00)", "-45.00"),
+        ("($1,045.00) net", "-1045.00"),
+        ("12.50-", "-12.50"),
+        ("−7.00", "-7.00"),
+        ("-EUR 2,50", "-2.50"),
+        ("$.99", "0.99"),
+        ("- 3.00", "3.00"),
+        ("-----4.00", "4.00"),
+        ("....6.00", "6.00"),
+        ("RM8.00 (paid)", "8.00"),
+    ];
+    for rule in ["after = 'Total due'", "after = 'Total due', find = 'amount'"] {
+        let scratch = Scratch::with(&NOTES.replace("after = \"Total due\"", rule));
+        for (at, (text, _)) in (10..).zip(amounts).chain([(99, ("$1.5 million", ""))]) {
+            scratch.write(&format!("in/{at}.txt"), format!("Invoice no {at}\nTotal due: {text}\n"));
+        }
+        assert!(scratch.expect(3, &["run", "Docs"]).err.contains("1.5 million"));
+        let expected: Vec<_> = (10..).zip(amounts).map(|(at, (_, value))| format!("{at},{value}")).collect();
+        assert_eq!(scratch.rows("T", &["--include", "total"]), expected.join(" | "));
+    }
+}
+
+#[test]
+fn what_a_reader_sees_counts_and_a_damaged_replacement_takes_nothing_away() {
+    let scratch = Scratch::with(&NOTES.replace("entities.T.id = \"number\"", ""));
+    scratch.write("in/a.html", "<div style='display:none'>Total due: 0.00</div><p>Total due: 12.50</p>");
+    scratch.write("in/b.pdf", include_bytes!("../documents/form.pdf")).ok(&["run", "Docs"]);
+    scratch.write("in/b.pdf", "junk").expect(3, &["run", "Docs"]);
+    assert_eq!(
+        scratch.rows("T", &["--include", "total"]),
+        "Docs/in/a.html#000000001,12.50 | Docs/in/b.pdf#000000001,77.00"
+    );
+}
+
+#[test]
+fn a_row_with_an_empty_cell_gives_no_neighbours_value() {
+    let scratch = Scratch::with(
+        &NOTES
+            .replace("{ after = \"Invoice no\" }", "{ column = 2 }")
+            .replace("id = \"number\"", "rows = '^AB.*'"),
+    );
+    assert!(
+        scratch
+            .write("in/a.txt", "AB-1  3  9.00\nAB-2     5.00\n")
+            .expect(3, &["run", "Docs"])
+            .err
+            .contains("fewer cells")
+    );
 }
 
 /// Answers each request as `reply` says, given its text and how many times that has come before.
@@ -237,7 +293,7 @@ fn a_model_is_retried_checked_against_the_text_and_not_asked_twice() {
     }
     scratch.write("in/long.txt", format!("Invoice no: long\n{}\u{c}Pay 7.50\n", "and so on\n".repeat(12)));
     let told = scratch.expect(3, &["run", "Docs"]).err;
-    assert!(told.contains("got 8 requests, read 80 tokens and wrote 16"), "{told}");
+    assert!(told.contains("answered 8 requests, read 80 tokens and wrote 16"), "{told}");
     assert_eq!(
         scratch.rows("T", &["--include", "total"]),
         "invented,8 | limited,7.50 | long,7.50 | slow,7.50"

@@ -122,7 +122,7 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     Action::new(&["v"], "View Data", |_: &mut Canvas, _| {})
         .when(|canvas, context| !is_entity(canvas, context))
         .needs(|_, _| Err("only an entity stores records; select one")),
-    Action::new(&["p"], "Entity Persistence Configuration", |canvas: &mut Canvas, context| {
+    Action::new(&["p"], "Edit properties", |canvas: &mut Canvas, context| {
         persistence::open(&canvas.name(), context)
     })
     .menu()

@@ -229,10 +229,13 @@ impl ExtractorDialog {
                 dialog.list(context);
             })
         };
-        context.open(Picker::new("Add an entity", items, move |at, context| match at.checked_sub(1) {
-            Some(at) => add(known[at].0.clone(), context),
-            None => schema::target(Role::Entity, &[], context, add),
-        }));
+        context.open(
+            Picker::new("Add an entity", items, move |at, context| match at.checked_sub(1) {
+                Some(at) => add(known[at].0.clone(), context),
+                None => schema::target(Role::Entity, &[], context, add),
+            })
+            .message("Enter defines a new one, which is saved at once. Typing looks for one that exists."),
+        );
     }
 
     fn remove_entity(&mut self, context: &mut Context) {
@@ -429,6 +432,10 @@ impl Screen for ExtractorDialog {
         Action::new(&["ctrl-o"], "Id, rows and model", Self::options)
             .footer("id, rows, model")
             .needs(Self::has_entity),
+        Action::new(&["enter"], "Next field", |dialog: &mut Self, _| {
+            dialog.cursor.at = (dialog.cursor.at + 1) % dialog.rows.len()
+        })
+        .needs(Self::has_entity),
         Action::new(&["tab"], "Next document", |dialog: &mut Self, _| dialog.turn(1)).footer("next document"),
         Action::new(&["shift-tab"], "Previous document", |dialog: &mut Self, _| {
             dialog.turn(dialog.samples.len().saturating_sub(1))

@@ -20,6 +20,7 @@ use crate::{
     tui::{
         context::Context,
         kit::{
+            form::{Field, Form},
             keys::Input,
             line::LineInput,
             screen::{Action, Screen, View, require},
@@ -71,6 +72,11 @@ impl LoadDialog {
     }
 
     fn can_save(&self, context: &Context) -> Result<(), &'static str> {
+        require(!context.workspace.is_locked, "The workspace is in production mode.")?;
+        require(
+            context.pipeline().package_of(&self.base.definition.kind().named(&self.base.name)).is_none(),
+            "It comes from a package.",
+        )?;
         require(
             self.is_external()
                 || self.extractor.entities.keys().all(|name| context.pipeline().entity(name).is_ok()),
@@ -221,6 +227,29 @@ impl Storage {
         );
     }
 
+    fn select(&mut self, folder: String, context: &mut Context) {
+        context.close();
+        if let Some(chosen) = self.chosen.take() {
+            chosen(folder, context);
+        }
+    }
+
+    fn name_folder(&mut self, context: &mut Context) {
+        let (me, name) = (
+            context.me::<Self>(),
+            Field::text("name", "Name", "")
+                .hint("The first run makes it.")
+                .check(|name| connector::clean(name).map(drop)),
+        );
+        context.open(Form::new("New folder", vec![name], "Select", move |values, context| {
+            let name = values.get("name").to_owned();
+            context.close();
+            context.tell(me, move |storage, context| {
+                storage.select(connector::join(&storage.listing.folder, &name), context)
+            });
+        }));
+    }
+
     fn enter(&mut self, context: &mut Context) {
         let system = self.listing.system.clone();
         match self.listing.selected().cloned() {
@@ -254,15 +283,13 @@ impl Screen for Storage {
     const ACTIONS: &'static [Action<Self>] = &[
         Action::new(&["enter"], "Open", Self::enter).footer("open"),
         Action::new(&["ctrl-s"], "Select this folder", |storage: &mut Self, context| {
-            context.close();
-            storage
-                .chosen
-                .take()
-                .into_iter()
-                .for_each(|chosen| chosen(storage.listing.folder.clone(), context));
+            storage.select(storage.listing.folder.clone(), context)
         })
         .footer("select")
         .when(|storage, _| storage.chosen.is_some()),
+        Action::new(&["ctrl-n"], "Select a new folder", Self::name_folder)
+            .footer("new folder")
+            .when(|storage, _| storage.chosen.is_some()),
         Action::new(&["left", "backspace"], "Go up one folder", |storage: &mut Self, context| {
             storage.listing.go::<Self>(storage.listing.parent(), context)
         })

@@ -69,7 +69,18 @@ fn fields(pipeline: &Pipeline, name: &str, schema: &Schema) -> Table {
             };
             Some((transform.from.as_str(), how.to_owned()))
         });
-        how.collect()
+        let rules = pipeline.extractors.iter().filter_map(|(extractor, each)| {
+            let extraction = each.entities.get(name)?;
+            let id = || {
+                (field.name == crate::model::ID)
+                    .then(|| extraction.id.clone().unwrap_or("the document's path".into()))
+            };
+            Some((
+                extractor.as_str(),
+                extraction.rules.get(&field.name).map(|rules| rules.print()).or_else(id)?,
+            ))
+        });
+        how.chain(rules).collect()
     };
     let rows = schema.all_fields().into_iter().flat_map(|field| {
         let feeds = Some(feeds(&field))

@@ -37,9 +37,9 @@ fn a_run_is_tried_undone_and_redone_each_time_with_its_diff_first() {
         .shows("Support completed")
         .press("u")
         .shows("0 created · 2 updated · 0 unchanged · 1 removed");
-    studio.press("<C-s>").shows("Run 3 of Support is undone").press("<enter>").shows("undone").press("<esc>");
-    studio.press("H").shows("undone").press("u").shows("Redo run 3").press("<C-s>").shows("completed");
-    studio.press("d").shows("Diff of run 3").shows("hello@koyo-tea.example");
+    studio.press("<C-s>").shows("Run 4 of Support is undone").press("<enter>").shows("undone").press("<esc>");
+    studio.press("H").shows("undone").press("u").shows("Redo run 4").press("<C-s>").shows("completed");
+    studio.press("d").shows("Diff of run 4").shows("hello@koyo-tea.example");
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_reject_leads_to_its_expression_with_its_row_and_is_replayed_or_dismissed() 
     studio.find("Billing").press("<enter><enter>!").shows("division by zero");
     studio.press("e").shows("Row 1 of 1").shows("shop@lantern").shows("✗ division by zero");
     studio.press("<C-d>Saldo<C-s>r").shows("1 read · 1 loaded").press("x<enter>").shows("Exported 1 reject");
-    studio.press("dy").shows("Dismissed 1 reject").shows("None of these is waiting");
+    studio.press("dy").shows("Dismissed 1 reject").shows("No rejects are waiting");
 }
 
 #[test]

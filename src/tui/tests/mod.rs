@@ -400,7 +400,7 @@ fn the_monitor_leads_from_a_collection_to_its_runs_files_and_rejects() {
         .shows("Rejects · inbox/billing/kunden.csv")
         .shows("Saldo");
     studio
-        .press("<esc><esc><esc>2j")
+        .press("<esc><esc><esc>2jjj")
         .shows("Fields of AnyContact")
         .shows("Kunde")
         .shows("Firma")
