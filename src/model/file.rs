@@ -159,11 +159,15 @@ fn entry(path: &str, value: &toml::Value, out: &mut String) {
         _ => format!("{path} = {value}\n"),
     };
     match value.as_table() {
-        Some(table) if line.len() > 100 && table.values().any(toml::Value::is_table) => {
+        Some(table) if line.len() > 100 && table.values().any(holds_a_table) => {
             table.iter().for_each(|(name, value)| entry(&format!("{path}.{}", key(name)), value, out));
         }
         _ => out.push_str(&line),
     }
+}
+
+fn holds_a_table(value: &toml::Value) -> bool {
+    value.is_table() || value.as_array().is_some_and(|items| items.iter().any(toml::Value::is_table))
 }
 
 fn suits_a_literal_block(text: &str) -> bool {

@@ -126,8 +126,7 @@ fn check_kind(
     otherwise: &str,
 ) -> Result<(), String> {
     let kind = &pipeline.system(system).map_err(|error| error.message)?.kind;
-    Connector::of(kind)
-        .is_ok_and(suits)
+    suits(Connector::of(kind)?)
         .then_some(())
         .ok_or_else(|| format!("system `{system}` is a {kind}, which {otherwise}"))
 }

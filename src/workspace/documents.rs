@@ -11,15 +11,17 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::{Applied, Caution, Workspace};
 use crate::{
     connector::{FileSystem, chat::Chat},
-    data::{Error, Result, words},
+    data::{Error, Result, Type, Value as Cell, words},
     engine::documents,
-    extract::{Model, Reader},
+    extract::{Model, Reader, document::PAGE_END},
     model::{Pipeline, Settings, System},
     parallel::{self, Cancel, Flow},
+    query::Table,
     store::{Catalog, Store},
 };
 
 const DEFAULT_STORAGE: &str = "files";
+const PREVIEWED: usize = 20;
 
 /// A file's path, and its text or why it has none.
 pub type SampleDocument = (String, Result<String, String>);
@@ -143,6 +145,19 @@ impl Workspace {
             pipeline.storage = system.map(String::from);
             Ok(Vec::new())
         })
+    }
+
+    /// The text of a collection's newest documents, with a row for each page.
+    pub fn pages(&self, catalog: &Catalog, collection: &str, cancel: &Cancel) -> Result<Table> {
+        let fields = [("document", Type::String), ("page", Type::Int), ("text", Type::String)];
+        Ok(Table::of(fields, self.documents(catalog, collection, PREVIEWED, cancel)?, |(path, text), put| {
+            match text {
+                Ok(text) => (1..)
+                    .zip(text.split(PAGE_END))
+                    .for_each(|(page, text)| put([Cell::Text(path), Cell::Int(page), Cell::Text(text)])),
+                Err(why) => put([Cell::Text(path), Cell::Null, Cell::Text(&format!("✗ {why}"))]),
+            }
+        }))
     }
 
     /// A collection's newest documents.

@@ -246,7 +246,11 @@ fn stand_in(reply: fn(&str, usize) -> (u16, Value)) -> (Scratch, Arc<Mutex<Vec<S
     thread::spawn(move || {
         for mut request in server.incoming_requests() {
             let body: Value = serde_json::from_reader(request.as_reader()).unwrap();
-            assert_eq!(body["response_format"]["json_schema"]["schema"]["required"], json!(["total"]));
+            let schema = &body["response_format"]["json_schema"]["schema"];
+            assert_eq!(
+                schema.pointer("/properties/records/items").unwrap_or(schema)["required"],
+                json!(["total"])
+            );
             let (text, mut seen) =
                 (body["messages"][1]["content"].as_str().unwrap().to_owned(), seen.lock().unwrap());
             let before = seen.iter().filter(|each| **each == text).count();
@@ -318,4 +322,22 @@ fn a_used_up_quota_stops_the_run_and_rejects_nothing() {
         (asked.lock().unwrap().len(), scratch.expect(0, &["rejects", "--json"]).objects().len()),
         (1, 0)
     );
+}
+
+#[test]
+fn a_model_finds_many_records_which_merge_with_those_of_another_branch() {
+    let (scratch, _) = stand_in(|_, _| says(r#"{"records":[{"total":"1.50"},{"total":2}]}"#, "stop"));
+    let rows = "
+        collection.Rows = { system = 'Files', path = 'rows', source = 'Row' }
+        source.Row.fields = { key = 'string', name = 'string' }
+        transform.Row-T = { from = 'Row', to = 'T', map = { id = 'key', name = 'name' } }";
+    let pipeline = scratch
+        .ok(&["dump"])
+        .replace("id = \"number\"", "many = true, id = 'concat(number, toString(index))'");
+    scratch.apply(&format!("{rows}\n{}", pipeline.replace("T.many = true, id", "T.many = true\nT.id")));
+    scratch
+        .write("in/a.txt", "Invoice no: A\n1.50 and 2")
+        .write("rows/1.csv", "key,name\nA1,second\n")
+        .ok(&["run", "--all"]);
+    assert_eq!(scratch.rows("T", &["--include", "total,name"]), "A0,1.50, | A1,2,second");
 }

@@ -7,8 +7,7 @@ use super::{
     graph::{Placed, Spot},
 };
 use crate::{
-    data::{Error, Result, Type, Value, words},
-    extract::document::PAGE_END,
+    data::{Error, Result, words},
     model::NodeKind,
     parallel::Cancel,
     query::{Query, Table},
@@ -18,11 +17,10 @@ use crate::{
         kit::{grid::Grid, keys::Input, text, theme},
         monitor::FileCounts,
     },
-    workspace::{SampleDocument, Workspace},
+    workspace::Workspace,
 };
 
 const RECORDS: u64 = 25;
-const DOCUMENTS: usize = 20;
 
 #[derive(Default)]
 pub struct RowsPane {
@@ -118,10 +116,7 @@ impl Source {
             .as_ref()
             .ok_or_else(|| Error::input("Rows show here once a collection leads to this node."))?;
         if catalog.pipeline.collection(collection)?.holds_documents() {
-            return Ok((
-                format!("Documents of {collection}"),
-                pages(&workspace.documents(catalog, collection, DOCUMENTS, cancel)?),
-            ));
+            return Ok((format!("Documents of {collection}"), workspace.pages(catalog, collection, cancel)?));
         }
         let sample = workspace.sample(catalog, collection, &self.route, cancel)?;
         let arrived = self
@@ -134,17 +129,4 @@ impl Source {
             if rejected > 0 { format!(" · {}", words::count(rejected, "reject")) } else { String::new() };
         Ok((format!("Rows leaving {collection}{arrived}{rejected}"), sample.table().provided()))
     }
-}
-
-fn pages(documents: &[SampleDocument]) -> Table {
-    Table::of(
-        [("document", Type::String), ("page", Type::Int), ("text", Type::String)],
-        documents,
-        |(path, text), put| match text {
-            Ok(text) => (1..)
-                .zip(text.split(PAGE_END))
-                .for_each(|(page, text)| put([Value::Text(path), Value::Int(page), Value::Text(text)])),
-            Err(why) => put([Value::Text(path), Value::Null, Value::Text(&format!("✗ {why}"))]),
-        },
-    )
 }

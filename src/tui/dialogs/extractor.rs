@@ -49,6 +49,8 @@ struct Row {
 struct Find {
     span: Range<usize>,
     value: Result<String, String>,
+    /// Which of several fallbacks it was, from 1.
+    fallback: Option<usize>,
 }
 
 pub struct ExtractorDialog {
@@ -123,6 +125,7 @@ fn try_out(
         Some(Find {
             value: reader.fields[0].1[found.rule].value(&found).map(|value| value.to_string()),
             span: found.span?,
+            fallback: (reader.fields[0].1.len() > 1).then_some(found.rule + 1),
         })
     };
     let records =
@@ -340,7 +343,11 @@ impl ExtractorDialog {
                 row.finds.iter().filter(|finds| finds.iter().any(|find| find.value.is_ok())).count(),
                 row.finds.get(self.sample),
             );
-            let count = format!("{matched} of {}", self.samples.len());
+            let fallback = here
+                .and_then(|finds| finds.first()?.fallback)
+                .map(|nth| format!(" · by rule {nth}"))
+                .unwrap_or_default();
+            let count = format!("{matched} of {}{fallback}", self.samples.len());
             let (words, style) =
                 match (&row.mistake, here.and_then(|finds| finds.first()).map(|find| &find.value)) {
                     (Some(why), _) => (format!("✗ {why}"), theme::BAD),
@@ -357,6 +364,17 @@ impl ExtractorDialog {
             let words = text::cell(&words, usize::from(area.width).saturating_sub(names), style);
             text::put_lines(frame, &mut area, vec![Line::from(vec![Span::raw(" ".repeat(names)), words])]);
         }
+        let fallbacks = self
+            .row()
+            .and_then(|row| Fallbacks::parse(row.rule.text()).ok())
+            .map(|rules| rules.0)
+            .filter(|rules| rules.len() > 1);
+        let listed: String = (1..)
+            .zip(fallbacks.unwrap_or_default())
+            .map(|(nth, rule)| format!("\n{nth}. {}", Fallbacks(vec![rule]).print()))
+            .collect();
+        let listed = text::wrap(&format!(" {listed}"), area.width, theme::DIM);
+        text::put_lines(frame, &mut area, listed);
         text::put_lines(
             frame,
             &mut area,

@@ -62,6 +62,12 @@ fn form(name: &str, context: &Context) -> Form {
         false => vec![
             tab("Integration Schedule", |collection, _| schedule_fields(collection)),
             tab("Parsing", |collection, _| {
+                if collection.holds_documents() {
+                    return vec![Field::note(
+                        "",
+                        "Documents need no settings. Each is read as its name and content say.",
+                    )];
+                }
                 parsing(collection).into_iter().map(|setting| field(setting, collection)).collect()
             }),
             tab("Processing", |collection, sources| {
@@ -70,7 +76,9 @@ fn form(name: &str, context: &Context) -> Form {
                     .chain(engine::PROCESSING)
                     .chain(feeds::SETTINGS)
                     .map(|setting| field(setting, collection))
-                    .chain(own_fields(collection, sources))
+                    .chain(
+                        own_fields(collection, sources).into_iter().skip(collection.holds_documents().into()),
+                    )
                     .collect()
             }),
         ],
@@ -172,6 +180,15 @@ fn preview(catalog: Catalog, name: String) -> Preview {
         let (mut catalog, name) = (catalog.clone(), name.clone());
         catalog.pipeline.collections[&name] = entered(&catalog.pipeline.collections[&name], values);
         Box::new(move |workspace, cancel| {
+            if catalog.pipeline.collections[&name].holds_documents() {
+                let table = workspace.pages(&catalog, &name, cancel)?;
+                return Ok(Previewed {
+                    title: "Preview".into(),
+                    table,
+                    ghosts: Default::default(),
+                    options: Vec::new(),
+                });
+            }
             let sample = workspace.read_sample(&catalog, &name, true, cancel)?;
             let ghosts =
                 sample.detected.iter().map(|(key, value)| (*key, format!("{value} (detected)"))).collect();

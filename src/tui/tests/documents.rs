@@ -64,3 +64,25 @@ fn what_a_package_defines_is_not_deleted_or_edited() {
         .press("<right><enter><C-n>Bill<enter>Invoice no<C-s>")
         .shows("comes from the package `billing`");
 }
+
+#[test]
+fn one_of_several_entities_is_deleted_and_a_new_root_is_chosen() {
+    let mut studio = Studio::on_the_demo();
+    studio
+        .find("Invoices")
+        .press("e<C-t>")
+        .shows("Documents need no settings")
+        .shows("INV-1002.pdf")
+        .press("<C-s>");
+    studio.find("InvoiceLine").press("dInvoiceLine<enter>").shows("Invoices Load");
+    studio
+        .find("InvoiceFields")
+        .press("<right><enter><tab><C-o><C-n>out<enter>")
+        .shows("Root URL  out")
+        .press("<C-s>");
+    let (_, extractor) = studio.app.context.pipeline().extractor_of("Invoices").unwrap();
+    assert_eq!(
+        (extractor.entities.len(), extractor.root(), extractor.destination),
+        (1, "out", Destination::External)
+    );
+}

@@ -213,3 +213,28 @@ fn the_story_with_one_file_in_s3_and_one_in_azure() {
     };
     story::tell_the_story((100, 30), [&add_s3, &add_azure], "p", story::PROJECTIONS);
 }
+
+#[test]
+#[ignore = "needs services"]
+fn each_kind_holds_documents_and_takes_what_is_extracted() {
+    for system in [s3, azure, gcs] {
+        let scratch = Scratch::new();
+        let system = system(&scratch);
+        let files = connect(&scratch, &system);
+        scratch.apply(&format!(
+            "system.Files = {{ {system} }}
+            storage.system = 'Files'
+            collection.Docs = {{ system = 'Files', path = '.', extractor = 'X' }}
+            entity.T.fields.total = 'decimal'
+            extractor.X = {{ root-url = 'out', entities.T.rules.total.after = 'Total due' }}"
+        ));
+        let invoice = include_bytes!("../../../demo/contacts/inbox/invoices/INV-1001.pdf");
+        files.upload(&scratch.write("upload", invoice).path().join("upload"), "a.pdf").unwrap();
+        assert_eq!([scratch.run(0, &["Docs"])[1], scratch.run(0, &["Docs"])[0]], [1, 0]);
+        let written = files.walk("out/T/entities").unwrap();
+        assert_eq!(
+            io::read_to_string(files.open(&written[0]).unwrap()).unwrap(),
+            "id,total\nDocs/a.pdf#000000001,1360.00\n"
+        );
+    }
+}
