@@ -13,6 +13,7 @@ use super::{
 use crate::{
     data::{Error, Kind, Result, words},
     engine::{Plan, Request, lookups},
+    model::Pipeline,
     parallel::Cancel,
     store::{Progress, Run, RunState},
     workspace::{Chosen, Import, Workspace},
@@ -45,8 +46,8 @@ pub fn run(workspace: &Workspace, args: args::Run, out: &mut Output) -> Result<S
         let mut goes_on = true;
         while goes_on {
             let mut run = with_progress(name, |show| workspace.run(name, &request, &cancel, show));
-            if let (Ok(run), Ok(plan)) = (&mut run, Plan::compile(&pipeline, name)) {
-                run.warnings.extend(plan.library.wanted().filter(|each| altered.contains(&each.name)).map(|each| format!("look-ups saw `{}` as it is stored, without the changes above, so a real run may differ", each.name)));
+            if let Ok(run) = &mut run {
+                run.warnings.extend(stale_lookups(&pipeline, name, &altered));
                 altered.extend(
                     run.changes.iter().filter(|each| each.altered() > 0).map(|each| each.entity.clone()),
                 );
@@ -56,6 +57,22 @@ pub fn run(workspace: &Workspace, args: args::Run, out: &mut Output) -> Result<S
         }
     }
     Ok(status)
+}
+
+/// A warning for each entity that a collection looks up, and that an earlier dry run would have altered.
+fn stale_lookups(pipeline: &Pipeline, collection: &str, altered: &[String]) -> Vec<String> {
+    if altered.is_empty() {
+        return Vec::new();
+    }
+    let Ok(plan) = Plan::compile(pipeline, collection) else { return Vec::new() };
+    let stale = plan.library.wanted().map(|each| &each.name).filter(|name| altered.contains(name));
+    stale
+        .map(|name| {
+            format!(
+                "look-ups saw `{name}` as it is stored, without the changes above, so a real run may differ"
+            )
+        })
+        .collect()
 }
 
 pub fn replay(workspace: &Workspace, args: args::Replay, out: &mut Output) -> Result<Status> {

@@ -22,8 +22,8 @@ use super::{
     sink::Written,
 };
 use crate::{
-    connector::{Entry, File},
-    data::{Error, Fault, Field, Kind, Reject, Result, limits},
+    connector::File,
+    data::{Fault, Field, Kind, Reject, Result, limits},
     expr::Origin,
     extract::{Miss, Reader, document},
     format::{self, Decoded, Options, Shape},
@@ -42,11 +42,7 @@ pub fn read(inlet: &Inlet, file: &File) -> Result<(u128, Result<String, String>)
         .take(file.size)
         .read_to_end(&mut bytes)
         .map_err(format::unreadable)?;
-    if inlet.system.is_local()
-        && !matches!(inlet.system.entry(&file.path)?, Some(Entry::File(now)) if now.version == file.version)
-    {
-        return Err(Error::input("the file changed while it was read").hint("run again once it is complete"));
-    }
+    inlet.check_unchanged(file)?;
     let text = std::panic::catch_unwind(|| document::text_of(&file.path, &bytes));
     Ok((meter.content(&*inlet.system, file)?, text.unwrap_or_else(|_| Err("the file is damaged".into()))))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    connector::{self, File, FileSystem},
+    connector::{self, Entry, File, FileSystem},
     data::{Error, Field, Result},
     extract,
     format::{self, Options, Reader},
@@ -149,6 +149,18 @@ impl Inlet {
             (files, Some(archive)) if files.is_empty() => Ok(connector::list(&*self.system, archive, true)?),
             (files, _) => Ok(files),
         }
+    }
+
+    /// Fails if a file is no longer as it was listed. A bucket's reads are pinned to the version.
+    pub(super) fn check_unchanged(&self, file: &File) -> Result<()> {
+        if self.system.is_local()
+            && !matches!(self.system.entry(&file.path)?, Some(Entry::File(now)) if now.version == file.version)
+        {
+            return Err(
+                Error::input("the file changed while it was read").hint("run again once it is complete")
+            );
+        }
+        Ok(())
     }
 
     /// A file's path without the folders that the collection's own path spells out.

@@ -26,7 +26,6 @@ use super::{
     sink::{Sink, Written},
 };
 use crate::{
-    connector::Entry,
     data::{Counts, Error, Kind, Reject, Result, words},
     expr::Origin,
     format::{self, CHUNK_BYTES, Chunk, Content, Decoder},
@@ -233,14 +232,8 @@ impl Loader<'_> {
             std::mem::take(&mut reading.1)
         };
         let content = reading.is_ok().then(|| meter.content(&*inlet.system, file)).transpose()?;
-        // These come first, because half a file can look like any other fault. A bucket's reads are pinned to the version.
-        if inlet.system.is_local()
-            && !matches!(inlet.system.entry(&file.path)?, Some(Entry::File(now)) if now.version == file.version)
-        {
-            return Err(Error::input("the file changed while it was read")
-                .hint("run again once it is complete")
-                .into());
-        }
+        // These come first, because half a file can look like any other fault.
+        inlet.check_unchanged(file)?;
         meter.fault().map_or(Ok(()), Err)?;
         reading
             .inspect(|reading| reading.tally().content = content.unwrap_or_default())

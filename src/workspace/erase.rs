@@ -52,22 +52,16 @@ impl Workspace {
                     .chain([id])
                     .map(str::to_lowercase)
                     .collect();
-                let (is_found, mut feeding) = (
-                    rows + rejects > 0,
-                    catalog
-                        .pipeline
-                        .feeding(entity)
-                        .map(|(name, _)| catalog.collections[name])
-                        .collect::<BTreeSet<_>>(),
-                );
-                feeding.retain(|_| is_found);
+                let is_found = rows + rejects > 0;
+                let feeding: BTreeSet<_> =
+                    catalog.pipeline.feeding(entity).map(|(name, _)| catalog.collections[name]).collect();
                 transaction.forget_answers(|answer| {
                     quotes.iter().any(|quote| has_word(&answer.to_lowercase(), quote))
                 })?;
                 let collections: Vec<u64> = catalog.collections.values().copied().collect();
                 // A remark outlives its row if that was dismissed or its file failed, and whose it was cannot be told then.
                 transaction.redact_remarks(&collections, |collection, remark| {
-                    if feeding.contains(&collection)
+                    if (is_found && feeding.contains(&collection))
                         || quotes.iter().any(|quote| has_word(&remark.to_lowercase(), quote))
                     {
                         *remark = "(erased, since it could quote a row)".into();
