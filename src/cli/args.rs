@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use clap::{Arg, ArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::{
-    connector::streams,
     engine, format,
     model::{Setting, Settings},
 };
@@ -52,7 +51,7 @@ pub enum Command {
     },
     /// Infer a whole branch for a file, a folder or a glob, and run it
     Import(Import),
-    /// Load the new files or messages of collections, in the order given
+    /// Load the new files, messages or rows of collections, in the order given
     Run(Run),
     /// List the files of collections, and load none
     Sync {
@@ -84,11 +83,13 @@ pub enum Command {
     },
     /// Show each collection's state, and exit with 1 while any needs attention
     Status,
-    /// Show how far each partition of a stream has been read
+    /// Show how far each partition of a stream, or a table with a cursor, has been read
     Positions { collection: String },
-    /// Move a stream's position
+    /// Move a stream's position or a table's cursor
     Seek(Seek),
-    /// Print an entity's records, by id unless told otherwise
+    /// Bring copies of entities up to date
+    Deliver(Deliver),
+    /// Print an entity's records or a virtual table's rows, by id unless told otherwise
     Query(Query),
     /// List past runs, or show one with its files
     Runs {
@@ -151,6 +152,22 @@ pub enum Command {
         /// Only those with this in their name or description, with examples
         search: Option<String>,
     },
+}
+
+impl Command {
+    /// Whether it can change records, so that their copies have to follow.
+    pub fn changes_records(&self) -> bool {
+        matches!(
+            self,
+            Self::Apply(Apply { dry_run: false, .. })
+                | Self::Import(Import { dry_run: false, .. })
+                | Self::Run(Run { dry_run: false, .. })
+                | Self::Replay(Replay { dry_run: false, .. })
+                | Self::Undo(Turn { dry_run: false, .. })
+                | Self::Redo(Turn { dry_run: false, .. })
+                | Self::Erase { dry_run: false, .. }
+        )
+    }
 }
 
 #[derive(clap::Args)]
@@ -216,6 +233,24 @@ pub struct Run {
 }
 
 #[derive(clap::Args)]
+pub struct Deliver {
+    #[arg(value_name = "DELIVERY", required_unless_present = "all")]
+    pub deliveries: Vec<String>,
+    /// Every delivery
+    #[arg(long, conflicts_with = "deliveries")]
+    pub all: bool,
+    /// Take over a table or a file that braid didn't create, and add the columns that it lacks
+    #[arg(long)]
+    pub force: bool,
+    /// Compare every record, in case someone else has changed the table
+    #[arg(long)]
+    pub full: bool,
+    /// Say what would change, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(clap::Args)]
 pub struct Turn {
     pub run: u64,
     /// Say what would change, and change nothing
@@ -268,8 +303,9 @@ pub struct Dismiss {
 #[derive(clap::Args)]
 pub struct Seek {
     pub collection: String,
-    /// earliest, latest, an offset, or a time such as 2026-03-01T09:30Z
-    pub to: streams::Seek,
+    /// earliest, latest, an offset or a number, or a time such as 2026-03-01T09:30Z
+    #[arg(allow_hyphen_values = true)]
+    pub to: String,
     /// Only this one
     #[arg(long, value_name = "ID")]
     pub partition: Option<String>,
@@ -313,6 +349,8 @@ pub enum Format {
     Table,
     Csv,
     Jsonl,
+    Parquet,
+    Xlsx,
 }
 
 /// A flag for each setting that says how files are read.

@@ -88,6 +88,14 @@ pub fn check(workspace: &Workspace, file: Option<&Path>, connect: bool, out: &mu
         };
         tell("note", &format!("system `{name}`: {found}"));
         for (name, collection) in
+            pipeline.collections_of(name).filter(|(_, collection)| collection.is_table())
+        {
+            let fields = workspace
+                .table_of(system, collection, [name; 2].map(String::as_str))
+                .and_then(|table| table.fields(&Cancel::default()));
+            report.errors.extend(fields.err().map(|error| format!("collection `{name}`: {error}")));
+        }
+        for (name, collection) in
             pipeline.collections_of(name).filter(|(_, collection)| collection.is_stream())
         {
             let partitions = workspace

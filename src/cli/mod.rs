@@ -3,6 +3,7 @@
 mod args;
 mod changes;
 mod definitions;
+mod deliveries;
 mod functions;
 mod history;
 mod metrics;
@@ -77,6 +78,7 @@ fn execute(Args { workspace, json, command }: Args) -> Result<Status> {
         Some(command) => command,
     };
     let mut out = Output::new(json);
+    let (changes_records, is_apply) = (command.changes_records(), matches!(command, Command::Apply(_)));
     let status = match command {
         Command::Demo { folder } => {
             let demo = demo::open(&folder)?;
@@ -96,6 +98,7 @@ fn execute(Args { workspace, json, command }: Args) -> Result<Status> {
         }
         Command::Import(args) => runs::import(&workspace, args, &mut out),
         Command::Run(args) => runs::run(&workspace, args, &mut out),
+        Command::Deliver(args) => deliveries::deliver(&workspace, args, &mut out),
         Command::Compact => runs::compact(&workspace, &mut out),
         Command::Query(args) => records::query(&workspace, args, &mut out),
         Command::Sync { collections } => status::sync(&workspace, &collections, &mut out),
@@ -130,6 +133,7 @@ fn execute(Args { workspace, json, command }: Args) -> Result<Status> {
     // A reader that has gone doesn't change how the work went.
     match out.finish() {
         Err(error) if error.kind != Kind::ClosedPipe => Err(error),
+        _ if changes_records => Ok(status?.max(deliveries::follow_up(&workspace, !is_apply)?)),
         _ => status,
     }
 }

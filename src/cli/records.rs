@@ -12,7 +12,7 @@ use crate::{
     model::names,
     parallel::Cancel,
     query::{
-        Query, Reading, Table,
+        Query, Records, Table,
         export::{self, Format, replace_file},
     },
     workspace::Workspace,
@@ -21,27 +21,34 @@ use crate::{
 pub fn query(workspace: &Workspace, args: args::Query, out: &mut Output) -> Result<Status> {
     let include = args.include.iter().flat_map(|text| names::listed(text)).collect();
     let query = Query {
-        filter: args.filter,
+        filter: args.filter.clone(),
         include,
-        order_by: args.order_by,
+        order_by: args.order_by.clone(),
         descending: args.desc,
         limit: args.limit,
     };
-    let (reading, cancel, json) = (workspace.query(&args.entity, &query)?, Cancel::default(), out.json);
+    if workspace.catalog()?.pipeline.is_virtual_table(&args.entity) {
+        return print(&workspace.virtual_table(&args.entity, &query, &Cancel::default())?, &args, out);
+    }
+    print(&workspace.query(&args.entity, &query)?, &args, out)
+}
+
+fn print(reading: &impl Records, args: &args::Query, out: &mut Output) -> Result<Status> {
+    let (cancel, json) = (Cancel::default(), out.json);
     let format = match (args.format, &args.output) {
         (Some(args::Format::Table), _) => None,
         (Some(args::Format::Csv), _) => Some(Format::Csv),
         (Some(args::Format::Jsonl), _) => Some(Format::JsonLines),
+        (Some(args::Format::Parquet), _) => Some(Format::Parquet),
+        (Some(args::Format::Xlsx), _) => Some(Format::Workbook),
+        (None, Some(path)) if !args.count && Format::of_name(path).is_ok() => Format::of_name(path).ok(),
         (None, _) if json => Some(Format::JsonLines),
         (None, Some(path)) if !args.count => {
-            let unknown = || {
-                Error::new(
-                    Kind::Usage,
-                    format!("the name {} doesn't say which format to write", path.display()),
-                )
-                .hint("end it in .csv or .jsonl, or add --format")
-            };
-            Some(Format::of_extension(path).ok_or_else(unknown)?)
+            return Err(Error::new(
+                Kind::Usage,
+                format!("the name {} doesn't say which format to write", path.display()),
+            )
+            .hint("end it in .csv, .jsonl, .parquet or .xlsx, or add --format"));
         }
         (None, _) => None,
     };
@@ -50,9 +57,9 @@ pub fn query(workspace: &Workspace, args: args::Query, out: &mut Output) -> Resu
             let count = reading.count(&cancel)?;
             put(out, &if json { format!("{{\"count\":{count}}}\n") } else { format!("{count}\n") })
         }
-        None => table(&reading, out, &cancel),
+        None => table(reading, out, &cancel),
         Some(format) => {
-            let guarded = export::write(&reading, format, args.verbatim, out, &cancel)?.guarded;
+            let guarded = export::write(reading, format, args.verbatim, out, &cancel)?.guarded;
             if guarded > 0 {
                 tell(
                     "note",
@@ -67,6 +74,11 @@ pub fn query(workspace: &Workspace, args: args::Query, out: &mut Output) -> Resu
     };
     match &args.output {
         Some(path) => replace_file(path, write)?,
+        None if std::io::stdout().is_terminal() && format.is_some_and(|format| !format.is_text()) => {
+            return Err(
+                Error::new(Kind::Usage, "this format is not for a terminal").hint("name a file with -o")
+            );
+        }
         None if std::io::stdout().is_terminal() => write(&mut Harmless(out))?,
         None => write(out)?,
     }
@@ -77,7 +89,7 @@ fn put(out: &mut dyn Write, text: &str) -> Result<()> {
     out.write_all(text.as_bytes()).map_err(|cause| Error::io("cannot write the records", &cause))
 }
 
-fn table(reading: &Reading, out: &mut dyn Write, cancel: &Cancel) -> Result<()> {
+fn table(reading: &impl Records, out: &mut dyn Write, cancel: &Cancel) -> Result<()> {
     let mut printer =
         Printer::new(reading.fields().iter().map(|field| (field.label(), field.ty.is_number())));
     let cells = |table: &Table| {

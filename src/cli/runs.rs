@@ -21,7 +21,12 @@ use crate::{
 
 pub fn run(workspace: &Workspace, args: args::Run, out: &mut Output) -> Result<Status> {
     let pipeline = workspace.catalog()?.pipeline;
-    let collections = if args.all { lookups::in_order(&pipeline) } else { args.collections };
+    let runs = |name: &String| !pipeline.collections[name].is_virtual();
+    let collections = if args.all {
+        lookups::in_order(&pipeline).into_iter().filter(runs).collect()
+    } else {
+        args.collections
+    };
     // A slip in the last name should not come to light after the first has run for an hour.
     collections.iter().filter(|_| !args.all).try_for_each(|name| Plan::compile(&pipeline, name).map(drop))?;
     let (mut request, cancel) = (
@@ -111,13 +116,17 @@ pub fn compact(workspace: &Workspace, out: &mut Output) -> Result<Status> {
 }
 
 /// The first Ctrl-C or SIGTERM lets the work end tidily, and the second ends the process.
-fn cancel_on_signal() -> Cancel {
-    let cancel = Cancel::default();
-    for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
-        let _ = signal_hook::flag::register_conditional_default(signal, cancel.flag());
-        let _ = signal_hook::flag::register(signal, cancel.flag());
-    }
-    cancel
+pub fn cancel_on_signal() -> Cancel {
+    // Signals belong to the process, so all that it does shares the one flag.
+    static CANCEL: std::sync::LazyLock<Cancel> = std::sync::LazyLock::new(|| {
+        let cancel = Cancel::default();
+        for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
+            let _ = signal_hook::flag::register_conditional_default(signal, cancel.flag());
+            let _ = signal_hook::flag::register(signal, cancel.flag());
+        }
+        cancel
+    });
+    CANCEL.clone()
 }
 
 /// The bar draws itself only on a terminal.
@@ -125,7 +134,7 @@ fn with_progress<T>(name: &str, work: impl FnOnce(&(dyn Fn(Progress) + Sync)) ->
     let style = ProgressStyle::with_template("{prefix} {bar:30} {percent:>3}%  {msg}")
         .expect("the template is valid");
     let bar = ProgressBar::new(1000)
-        .with_style(style)
+        .with_style(style.clone())
         .with_prefix(name.to_owned())
         .with_finish(ProgressFinish::AndClear);
     work(&|progress| {
@@ -138,6 +147,13 @@ fn with_progress<T>(name: &str, work: impl FnOnce(&(dyn Fn(Progress) + Sync)) ->
                 ProgressStyle::with_template("{prefix}  {wide_msg}").expect("the template is valid"),
             );
             return bar.set_message(format!("{} · {state}", words::count(progress.rows, "row")));
+        }
+        if progress.total_bytes == 0 {
+            bar.set_style(
+                ProgressStyle::with_template("{prefix}  {wide_msg}").expect("the template is valid"),
+            );
+        } else {
+            bar.set_style(style.clone());
         }
         bar.set_message(format!(
             "{} · {} rows/s",

@@ -70,6 +70,8 @@ fn log(news: &News, json: bool) {
             ))
             .into()
         }
+        (News::Delivered(name, delivered), true) => super::deliveries::as_json(name, *delivered).to_string(),
+        (News::Delivered(name, delivered), false) => format!("{now} {name}: {delivered}"),
         (News::Trouble(error), _) => return tell("error", &format!("{now} {error}")),
     };
     let _ = writeln!(std::io::stdout(), "{line}");

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     data::{Result, words},
     engine,
-    store::Switch,
+    store::{Catalog, Switch},
     workspace::{CollectionStatus, Workspace},
 };
 
@@ -82,11 +82,45 @@ pub fn status(workspace: &Workspace, out: &mut Output) -> Result<Status> {
             })?;
         }
     }
-    Ok(if statuses.iter().all(|(_, status)| status.concerns.is_empty() && !status.is_overdue()) {
-        Status::Done
-    } else {
-        Status::Failed
-    })
+    let all_delivered = deliveries(workspace, &catalog, out)?;
+    Ok(
+        if all_delivered
+            && statuses.iter().all(|(_, status)| status.concerns.is_empty() && !status.is_overdue())
+        {
+            Status::Done
+        } else {
+            Status::Failed
+        },
+    )
+}
+
+/// False if any has failed.
+fn deliveries(workspace: &Workspace, catalog: &Catalog, out: &mut Output) -> Result<bool> {
+    let (mut table, mut failures) = (
+        Printer::new(["delivery", "state", "to", "last delivered", "with"].map(|title| (title, false))),
+        Vec::new(),
+    );
+    let mut text = String::new();
+    for (name, delivery) in &catalog.pipeline.deliveries {
+        let status = workspace.delivery_status(catalog, name)?;
+        let (last, done) = status.last.clone().map(|(time, done)| (instant(time), done)).unzip();
+        if out.json {
+            out.report(json!({ "delivery": name, "state": status.word(), "lastDelivered": last, "error": status.failure }), "")?;
+        }
+        text.push_str(&table.push(vec![
+            name.clone(),
+            status.word().into(),
+            delivery.target().into(),
+            last.unwrap_or_default(),
+            done.unwrap_or_default(),
+        ]));
+        failures.extend(status.failure.map(|why| format!("! {name}: {why}")));
+    }
+    if !out.json && !catalog.deliveries.is_empty() {
+        out.text(&format!("\n{text}{}", table.finish()))?;
+        failures.iter().try_for_each(|line| out.line(line))?;
+    }
+    Ok(failures.is_empty())
 }
 
 pub fn sync(workspace: &Workspace, collections: &[String], out: &mut Output) -> Result<Status> {

@@ -7,9 +7,26 @@ use super::{
     output::{Output, tell},
     table::Printer,
 };
-use crate::{data::Result, workspace::Workspace};
+use crate::{
+    data::{Error, Kind, Result},
+    store::Cursor,
+    workspace::Workspace,
+};
+
+fn shown(cursor: Option<Cursor>) -> String {
+    cursor.map_or("earliest".into(), |cursor| cursor.to_string())
+}
 
 pub fn positions(workspace: &Workspace, collection: &str, out: &mut Output) -> Result<Status> {
+    let catalog = workspace.catalog()?;
+    if let Some(column) =
+        catalog.pipeline.collection(collection)?.settings.get(crate::model::tables::CURSOR.key)
+    {
+        let position = shown(workspace.cursor(collection)?);
+        return out
+            .report(json!({ "cursor": column, "position": position }), &format!("{column}: {position}"))
+            .map(|()| Status::Done);
+    }
     let mut table = Printer::new([
         ("partition", false),
         ("position", true),
@@ -33,13 +50,19 @@ pub fn positions(workspace: &Workspace, collection: &str, out: &mut Output) -> R
 }
 
 pub fn seek(workspace: &Workspace, args: &args::Seek, out: &mut Output) -> Result<Status> {
-    for (id, from, to) in
-        workspace.seek(&args.collection, args.partition.as_deref(), &args.to, args.dry_run)?
-    {
-        out.report(
-            json!({ "partition": id, "from": from.to_string(), "to": to.to_string() }),
-            &format!("partition {id}: from {from} to {to}"),
-        )?;
+    if workspace.catalog()?.pipeline.collection(&args.collection)?.is_table() {
+        let [from, to] = workspace.move_cursor(&args.collection, &args.to, args.dry_run)?.map(shown);
+        out.report(json!({ "from": from, "to": to }), &format!("cursor: from {from} to {to}"))?;
+    } else {
+        let seek = args.to.parse().map_err(|why: String| Error::new(Kind::Usage, why))?;
+        for (id, from, to) in
+            workspace.seek(&args.collection, args.partition.as_deref(), &seek, args.dry_run)?
+        {
+            out.report(
+                json!({ "partition": id, "from": from.to_string(), "to": to.to_string() }),
+                &format!("partition {id}: from {from} to {to}"),
+            )?;
+        }
     }
     if args.dry_run {
         tell("note", "this was a dry run, and nothing was moved");

@@ -42,6 +42,12 @@ impl Entry {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overwrite {
+    Never,
+    Yes,
+}
+
 /// A place that holds files. Every path is relative to its root, which is the empty path.
 pub trait FileSystem: Send + Sync {
     fn entry(&self, path: &str) -> Result<Option<Entry>>;
@@ -59,8 +65,10 @@ pub trait FileSystem: Send + Sync {
     fn move_file(&self, file: &File, to: &str) -> Result<Option<File>>;
 
     fn create_folder(&self, path: &str) -> Result<()>;
-    /// Copies a local file to `path`, whole or not at all, and never over another.
-    fn upload(&self, from: &Path, path: &str) -> Result<()>;
+    /// Copies a local file to `path`, whole or not at all.
+    fn upload(&self, from: &Path, path: &str, overwrite: Overwrite) -> Result<()>;
+    /// Tells a path here from the same one in another system.
+    fn place(&self, path: &str) -> String;
 }
 
 /// Names that hold no data: hidden files, locks, markers, read-me notes and downloads that aren't finished.

@@ -13,7 +13,7 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::{Access, Connector, Entry, File, FileSystem, clean, is_hidden};
+use super::{Access, Connector, Entry, File, FileSystem, Overwrite, clean, is_hidden};
 use crate::{
     data::{Error, Result},
     format::Content,
@@ -162,13 +162,24 @@ impl FileSystem for Folder {
         fs::create_dir_all(&path).map_err(|cause| failed("create", &path, &cause))
     }
 
-    fn upload(&self, from: &Path, path: &str) -> Result<()> {
+    fn place(&self, path: &str) -> String {
+        self.root.join(path).display().to_string()
+    }
+
+    fn upload(&self, from: &Path, path: &str, overwrite: Overwrite) -> Result<()> {
         let to = self.locate(path)?;
         let copy = || {
-            let draft = tempfile::NamedTempFile::new_in(to.parent().unwrap_or(&self.root))?;
-            fs::copy(from, &draft).and_then(|_| draft.as_file().sync_all())?;
-            draft.persist_noclobber(&to).map(drop).map_err(|refused| refused.error)
+            let folder = to.parent().unwrap_or(&self.root);
+            let draft = fs::create_dir_all(folder).and_then(|()| tempfile::NamedTempFile::new_in(folder))?;
+            fs::copy(from, &draft)?;
+            fs::metadata(&to)
+                .into_iter()
+                .try_for_each(|earlier| draft.as_file().set_permissions(earlier.permissions()))?;
+            draft.as_file().sync_all()?;
+            let kept =
+                if overwrite == Overwrite::Yes { draft.persist(&to) } else { draft.persist_noclobber(&to) };
+            kept.map_err(|refused| refused.error).and_then(|_| fs::File::open(folder)?.sync_all())
         };
-        copy().map_err(|cause| failed(&format!("copy {} to", from.display()), &to, &cause))
+        copy().map_err(|cause| failed("write", &to, &cause))
     }
 }

@@ -10,12 +10,13 @@ mod http;
 mod kafka;
 mod kinesis;
 pub mod registry;
+pub mod sql;
 pub mod streams;
 pub mod webhook;
 
 use std::sync::Arc;
 
-pub use files::{Entry, File, FileSystem, WILDCARDS, clean, is_hidden, join, list};
+pub use files::{Entry, File, FileSystem, Overwrite, WILDCARDS, clean, is_hidden, join, list};
 
 use crate::{
     data::{Result, words},
@@ -30,6 +31,9 @@ pub const KINDS: &[Connector] = &[
     kafka::KAFKA,
     kafka::EVENT_HUBS,
     kinesis::CONNECTOR,
+    sql::POSTGRES,
+    sql::MYSQL,
+    sql::SQLITE,
     webhook::CONNECTOR,
     chat::CONNECTOR,
 ];
@@ -49,6 +53,7 @@ pub struct Connector {
 pub enum Access {
     Files(fn(&Settings) -> Result<Arc<dyn FileSystem>>),
     Streams(fn(&Settings) -> Result<Arc<dyn streams::Broker>>),
+    Tables(sql::Connect),
     Alerts,
     Model,
 }
@@ -72,6 +77,10 @@ impl Connector {
 
     pub fn has_files(&self) -> bool {
         matches!(self.access, Access::Files(_))
+    }
+
+    pub fn has_tables(&self) -> bool {
+        matches!(self.access, Access::Tables(_))
     }
 
     pub fn is_model(&self) -> bool {

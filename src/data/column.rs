@@ -1,5 +1,7 @@
 //! A column: many values of one type, each of which may instead be null or absent.
 
+use std::hash::Hash;
+
 use rust_decimal::Decimal;
 
 use super::{List, Object, Texts, Type, Value};
@@ -315,6 +317,22 @@ impl Column {
                 Values::List { ends, items } => 8 * ends.len() + items.bytes(),
                 Values::Object(members) => members.iter().map(Self::bytes).sum(),
             }
+    }
+
+    pub fn hash(&self, hash: &mut impl std::hash::Hasher) {
+        hash.write(&self.states.iter().map(|state| *state as u8).collect::<Vec<_>>());
+        match &self.values {
+            Values::Text(texts) => texts.hash(hash),
+            Values::Words(words) => words.hash(hash),
+            Values::Decimals(decimals) => {
+                hash.write(&decimals.iter().flat_map(Decimal::serialize).collect::<Vec<_>>())
+            }
+            Values::List { ends, items } => {
+                ends.hash(hash);
+                items.hash(hash)
+            }
+            Values::Object(members) => members.iter().for_each(|member| member.hash(hash)),
+        }
     }
 
     /// Whether any cell is other than absent.

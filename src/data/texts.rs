@@ -1,7 +1,7 @@
 //! Many texts in one buffer, and the sort that puts ids in order.
 
 /// Texts laid end to end.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Texts {
     all: String,
     /// Where each text starts, and then where the last one ends.

@@ -155,6 +155,15 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// Whether it is also written the same, as 1.5 and 1.50 are not.
+    pub fn is_identical(self, other: Value<'_>) -> bool {
+        match (self, other) {
+            (Self::Decimal(a), Value::Decimal(b)) => a == b && a.scale() == b.scale(),
+            (Self::List(_) | Self::Object(_), _) => self.to_string() == other.to_string(),
+            _ => self.same(other),
+        }
+    }
+
     /// Appends the value as text. Null appends nothing.
     #[inline]
     pub fn print(self, out: &mut String) {

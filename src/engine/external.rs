@@ -103,7 +103,11 @@ impl<'a> Batches<'a> {
                 if storage.is_local() && storage.entry(&folder)?.is_none() {
                     storage.create_folder(&folder)?;
                 }
-                storage.upload(draft.path(), &connector::join(&folder, &name))?;
+                storage.upload(
+                    draft.path(),
+                    &connector::join(&folder, &name),
+                    connector::Overwrite::Never,
+                )?;
             }
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::load::{Intake, Terms};
 use crate::{
     connector::{self, Entry, File, FileSystem},
     data::{Error, Field, Result},
@@ -27,7 +28,7 @@ pub const TOLERANCE: Setting = Setting::new(
     "Tolerance",
     "a file with over 100 rejects fails past this share; 10% unless set",
 )
-.checked(|text| tolerance(text).map(drop));
+.checked(|text| share(text).map(drop));
 
 const ARCHIVE: Setting = Setting::new(
     "archive",
@@ -68,7 +69,11 @@ pub fn check_settings(settings: &Settings) -> Result<(), String> {
     }
 }
 
-fn tolerance(text: &str) -> Result<f64, String> {
+pub(super) fn tolerance(settings: &Settings) -> Result<f64, String> {
+    Ok(settings.parsed(TOLERANCE.key, share)?.unwrap_or(0.1))
+}
+
+fn share(text: &str) -> Result<f64, String> {
     let percent = text
         .strip_suffix('%')
         .and_then(|number| number.trim().parse().ok())
@@ -94,6 +99,17 @@ pub struct Inlet {
     pub storage: Option<(Arc<dyn FileSystem>, String)>,
 }
 
+impl Intake for Inlet {
+    fn terms(&self) -> Terms<'_> {
+        Terms {
+            name: &self.name,
+            first_name: &self.first_name,
+            options: &self.options,
+            tolerance: self.tolerance,
+        }
+    }
+}
+
 impl Inlet {
     /// `settings` have no `env:` left in them.
     pub fn new(
@@ -116,7 +132,7 @@ impl Inlet {
             pattern: settings.parsed(PATTERN.key, format::glob).map_err(invalid)?,
             archive: settings.parsed(ARCHIVE.key, archive).map_err(invalid)?,
             options: Options::from_settings(settings).map_err(invalid)?,
-            tolerance: settings.get(TOLERANCE.key).map_or(Ok(0.1), tolerance).map_err(invalid)?,
+            tolerance: tolerance(settings).map_err(invalid)?,
         })
     }
 

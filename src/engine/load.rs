@@ -1,12 +1,11 @@
-//! Reads some files into unlisted segments.
+//! Takes chunks of rows through the transforms, into unlisted segments.
 //!
-//! This thread cuts the files into chunks. One worker per core parses and transforms chunks, and
+//! This thread cuts the input into chunks. One worker per core parses and transforms chunks, and
 //! sorts and encodes what it has gathered whenever that fills its share of memory. One more
 //! thread writes. Every channel is bounded, so memory doesn't grow with the input.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
-    ops::Range,
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::{
         Arc, Mutex, PoisonError,
         atomic::{AtomicU64, Ordering},
@@ -17,7 +16,7 @@ use std::{
 use crossbeam_channel::{Receiver, Sender, bounded};
 
 use super::{
-    FileStatus, Inlet, Plan,
+    Inlet, Plan,
     buffer::{Buffer, Destination, Encoded, Provenance},
     corrections::Corrections,
     flow::{Passage, Routed},
@@ -26,9 +25,9 @@ use super::{
     sink::{Sink, Written},
 };
 use crate::{
-    data::{Counts, Error, Kind, Reject, Result, words},
+    data::{Counts, Error, Reject, Result, words},
     expr::Origin,
-    format::{self, CHUNK_BYTES, Chunk, Content, Decoder},
+    format::{Chunk, Decoder, Options, Reader},
     parallel::{self, Cancel},
     script::Runner,
     store::{Delivery, Load, Store},
@@ -38,13 +37,22 @@ use crate::{
 const BUFFER_BYTES: usize = 56 << 20;
 /// Fewer rejects than this never fail a file.
 const TOLERATED_REJECTS: u64 = 100;
-/// A file is read again if its encoding was mistaken, and each reading needs a number.
-pub const LOADS_PER_FILE: u64 = 2;
-/// So many files are opened ahead of their turn, which hides the wait for small ones from far away.
-const OPENED_AHEAD: usize = 16;
 
-pub struct Loader<'a> {
-    pub inlet: &'a Inlet,
+/// What the workers have to know of a collection, wherever its rows come from.
+#[derive(Clone, Copy)]
+pub struct Terms<'a> {
+    pub name: &'a str,
+    pub first_name: &'a str,
+    pub options: &'a Options,
+    pub tolerance: f64,
+}
+
+pub trait Intake: Sync {
+    fn terms(&self) -> Terms<'_>;
+}
+
+pub struct Loader<'a, I = Inlet> {
+    pub inlet: &'a I,
     pub plan: &'a Plan,
     pub destinations: &'a [Destination],
     pub sink: Sink<'a>,
@@ -77,7 +85,7 @@ impl Gauge {
         finished + meter.bytes().min(*size)
     }
 
-    fn reading(&self) -> std::sync::MutexGuard<'_, (u64, Meter, u64)> {
+    pub(super) fn reading(&self) -> std::sync::MutexGuard<'_, (u64, Meter, u64)> {
         self.reading.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -115,7 +123,7 @@ pub struct Tally {
 }
 
 /// One pass over one file.
-struct Reading {
+pub(super) struct Reading {
     path: String,
     delivery: u32,
     load: u64,
@@ -124,7 +132,7 @@ struct Reading {
     tally: Mutex<Tally>,
 }
 
-struct Job {
+pub(super) struct Job {
     reading: Arc<Reading>,
     chunk: Chunk,
     /// A chunk learns its first row's number from the one before, once that has been split.
@@ -137,111 +145,26 @@ enum Output {
     Rejects(u64, Vec<Reject>),
 }
 
-impl Loader<'_> {
-    /// Gives each file's outcome, and the segments that hold their rows. Once the system stops
-    /// answering, no more files are tried.
-    pub fn load(
-        &self,
-        files: &[&FileStatus],
-        loads: &mut Range<u64>,
-    ) -> Result<(Vec<Outcome>, Vec<Written>)> {
-        if let Some(reader) = &self.inlet.documents {
-            return self.load_documents(reader, files, loads);
-        }
-        let chunks =
-            files.iter().map(|status| 1 + status.file.size as usize / (CHUNK_BYTES / 16)).sum::<usize>();
-        let workers = parallel::cores().min(chunks);
-        let mut corrections = Corrections::of(self.store, self.collection, files)?;
-        let (readings, written) = thread::scope(|scope| {
-            let (jobs, queued) = bounded(2 * workers);
-            let (outputs, finished) = bounded(1);
-            let writer = parallel::spawn(scope, move || self.write(&finished));
-            let start = |_| {
-                let (queued, outputs) = (queued.clone(), outputs.clone());
-                parallel::spawn(scope, move || {
-                    self.work(&queued, &outputs, (BUFFER_BYTES / workers).max(8 << 20))
-                })
-            };
-            let workers: Vec<_> = (0..workers).map(start).collect();
-            drop((queued, outputs));
-            let mut opening = files.iter().map(|status| (status, self.inlet.system.open(&status.file)));
-            let (mut opened, mut readings): (VecDeque<_>, Vec<Result<_, Miss>>) =
-                (opening.by_ref().take(OPENED_AHEAD).collect(), Vec::new());
-            while let Some((status, content)) = opened.pop_front()
-                && !matches!(readings.last(), Some(Err(miss)) if matches!(miss.error.kind, Kind::Unavailable | Kind::Cancelled))
-            {
-                opened.extend(opening.next());
-                let corrections = corrections.remove(&status.file.path).map(Arc::new);
-                readings.push(self.read(status, content, corrections, loads, &jobs));
-            }
-            drop(jobs);
-            let worked: Vec<_> = workers.into_iter().map(parallel::join).collect();
-            let written = parallel::join(writer)?;
-            worked.into_iter().collect::<Result<()>>().and(self.cancel.check()).map(|()| (readings, written))
-        })?;
-        Ok((readings.into_iter().map(|reading| self.conclude(&*reading?)).collect(), written))
+/// Hands the chunks of one load to the workers.
+pub(super) struct Feed<'a> {
+    plan: &'a Plan,
+    pub reading: Arc<Reading>,
+    first_row: Receiver<u64>,
+    jobs: &'a Sender<Job>,
+}
+
+impl Feed<'_> {
+    pub fn send(&mut self, chunk: Chunk) -> Result<()> {
+        self.check_columns()?;
+        let (next_row, following) = bounded(1);
+        let first_row = std::mem::replace(&mut self.first_row, following);
+        self.jobs
+            .send(Job { reading: self.reading.clone(), chunk, first_row, next_row })
+            .map_err(|_| Error::cancelled())
     }
 
-    fn read(
-        &self,
-        status: &FileStatus,
-        content: Result<Box<dyn Content>>,
-        corrections: Option<Arc<Corrections>>,
-        loads: &mut Range<u64>,
-        jobs: &Sender<Job>,
-    ) -> Result<Arc<Reading>, Miss> {
-        self.cancel.check()?;
-        self.gauge.started.fetch_add(1, Ordering::Relaxed);
-        let (inlet, plan, file, first) =
-            (self.inlet, self.plan, &status.file, std::cell::Cell::new(Some(content?)));
-        let open = || {
-            let (meter, mut reading) = (Meter::default(), self.gauge.reading());
-            (reading.1, reading.2) = (meter.clone(), file.size);
-            Ok(meter.around(first.take().map_or_else(|| inlet.system.open(file), Ok)?))
-        };
-        let reading =
-            format::with_reader(&open, status.origin(), &inlet.options, &plan.declared, |mut reader| {
-                let decoder = Decoder::new(&reader, &plan.declared, plan.wanted.clone());
-                let load = loads.next().expect("enough loads were set aside");
-                let reading = Arc::new(Reading {
-                    path: status.origin().into(),
-                    delivery: status.delivery,
-                    load,
-                    decoder,
-                    corrections: corrections.clone(),
-                    tally: Mutex::default(),
-                });
-                let (start, mut first_row) = bounded(1);
-                let _ = start.send(1);
-                while let Some(chunk) = reader.next_chunk(CHUNK_BYTES)? {
-                    self.check_columns(&reading.decoder)?;
-                    let (next_row, following) = bounded(1);
-                    let job = Job {
-                        reading: reading.clone(),
-                        chunk,
-                        first_row: std::mem::replace(&mut first_row, following),
-                        next_row,
-                    };
-                    jobs.send(job).map_err(|_| Error::cancelled())?;
-                }
-                Ok(reading)
-            });
-        let meter = {
-            let mut reading = self.gauge.reading();
-            reading.0 += file.size;
-            std::mem::take(&mut reading.1)
-        };
-        let content = reading.is_ok().then(|| meter.content(&*inlet.system, file)).transpose()?;
-        // These come first, because half a file can look like any other fault.
-        inlet.check_unchanged(file)?;
-        meter.fault().map_or(Ok(()), Err)?;
-        reading
-            .inspect(|reading| reading.tally().content = content.unwrap_or_default())
-            .map_err(|error| Miss { error, is_lasting: true })
-    }
-
-    fn check_columns(&self, decoder: &Decoder) -> Result<()> {
-        let (plan, missing) = (self.plan, decoder.missing());
+    fn check_columns(&self) -> Result<()> {
+        let (plan, missing) = (self.plan, self.reading.decoder.missing());
         let lacking = || plan.declared.iter().filter(|field| missing.contains(&field.name));
         let vital = lacking().find(|field| field.required || plan.id_needs.contains(&field.name));
         let message = match vital {
@@ -256,6 +179,53 @@ impl Loader<'_> {
             None => return Ok(()),
         };
         Err(Error::input(message).hint("check the header, or set the field's alias to the column's name"))
+    }
+}
+
+impl<I: Intake> Loader<'_, I> {
+    /// Has `produce` send jobs to the workers, of whom it needs no more than `most_workers`. Gives
+    /// the segments that hold the rows.
+    pub(super) fn pump<T>(
+        &self,
+        most_workers: usize,
+        produce: impl FnOnce(&Sender<Job>) -> T,
+    ) -> Result<(T, Vec<Written>)> {
+        let workers = parallel::cores().min(most_workers);
+        thread::scope(|scope| {
+            let (jobs, queued) = bounded(2 * workers);
+            let (outputs, finished) = bounded(1);
+            let writer = parallel::spawn(scope, move || self.write(&finished));
+            let start = |_| {
+                let (queued, outputs) = (queued.clone(), outputs.clone());
+                parallel::spawn(scope, move || {
+                    self.work(&queued, &outputs, (BUFFER_BYTES / workers).max(8 << 20))
+                })
+            };
+            let workers: Vec<_> = (0..workers).map(start).collect();
+            drop((queued, outputs));
+            let produced = produce(&jobs);
+            drop(jobs);
+            let worked: Vec<_> = workers.into_iter().map(parallel::join).collect();
+            let written = parallel::join(writer)?;
+            worked.into_iter().collect::<Result<()>>().and(self.cancel.check()).map(|()| (produced, written))
+        })
+    }
+
+    /// Starts a load, whose rows come from this path and its nth delivery.
+    pub(super) fn feed<'f>(
+        &'f self,
+        reader: &Reader,
+        (path, delivery): (&str, u32),
+        load: u64,
+        corrections: Option<Arc<Corrections>>,
+        jobs: &'f Sender<Job>,
+    ) -> Feed<'f> {
+        let decoder = Decoder::new(reader, &self.plan.declared, self.plan.wanted.clone());
+        let (start, first_row) = bounded(1);
+        let _ = start.send(1);
+        let reading =
+            Reading { path: path.into(), delivery, load, decoder, corrections, tally: Mutex::default() };
+        Feed { plan: self.plan, reading: Arc::new(reading), first_row, jobs }
     }
 
     fn work(&self, jobs: &Receiver<Job>, outputs: &Sender<Output>, most_bytes: usize) -> Result<()> {
@@ -296,8 +266,8 @@ impl Loader<'_> {
         let (numbers, lines): (Vec<u64>, _) = ((first..).take(rows.len()).collect(), rows.lines());
         let mut decoded = reading.decoder.decode(&rows);
         let origin = Origin {
-            collection: &self.inlet.name,
-            first_name: &self.inlet.first_name,
+            collection: self.inlet.terms().name,
+            first_name: self.inlet.terms().first_name,
             path: &reading.path,
             delivery: reading.delivery,
             rows: &numbers,
@@ -356,10 +326,10 @@ impl Loader<'_> {
         corrections.apply(rejects);
         let (places, settled): (Vec<_>, Vec<_>) =
             rejects.iter().cloned().enumerate().filter(|(_, reject)| reject.is_settled).unzip();
-        let Inlet { name, first_name, options, .. } = self.inlet;
+        let Terms { name, first_name, options, .. } = self.inlet.terms();
         let reader = Rereader {
-            name: name.clone(),
-            first_name: first_name.clone(),
+            name: name.into(),
+            first_name: first_name.into(),
             options: options.clone(),
             documents: None,
         };
@@ -416,14 +386,12 @@ impl Loader<'_> {
         }
     }
 
-    fn conclude(&self, reading: &Reading) -> Result<Tally, Miss> {
+    pub(super) fn conclude(&self, reading: &Reading) -> Result<Tally, Miss> {
         let tally = std::mem::take(&mut *reading.tally());
         let Counts { read, rejected, .. } = tally.counts;
-        if let Some(first) = tally
-            .first_reject
-            .as_ref()
-            .filter(|_| rejected > TOLERATED_REJECTS && rejected as f64 > self.inlet.tolerance * read as f64)
-        {
+        if let Some(first) = tally.first_reject.as_ref().filter(|_| {
+            rejected > TOLERATED_REJECTS && rejected as f64 > self.inlet.terms().tolerance * read as f64
+        }) {
             let message = format!(
                 "{} of its {} were rejected, the first at {first}",
                 words::grouped(rejected),
@@ -445,7 +413,7 @@ impl Reading {
         Box::new(Delivery { path: self.path.clone(), nth: self.delivery, shape: self.decoder.shape() })
     }
 
-    fn tally(&self) -> std::sync::MutexGuard<'_, Tally> {
+    pub fn tally(&self) -> std::sync::MutexGuard<'_, Tally> {
         self.tally.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

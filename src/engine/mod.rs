@@ -1,9 +1,10 @@
-//! A run: from a collection's files, through its transforms, into the store.
+//! A run: from a collection's rows, through its transforms, into the store.
 
 mod archive;
 mod buffer;
 mod choice;
 mod corrections;
+pub mod deliver;
 pub mod documents;
 mod each;
 mod external;
@@ -17,6 +18,7 @@ pub mod lookups;
 mod meter;
 mod plan;
 mod publish;
+mod read;
 mod replay;
 mod reread;
 mod run;
@@ -25,6 +27,7 @@ mod sink;
 mod snapshot;
 mod stage;
 pub mod stream;
+pub mod table;
 
 pub use files::{FileState, FileStatus, summary, survey};
 pub use fingerprint::fingerprint;

@@ -63,6 +63,12 @@ impl Plan {
         let unfinished =
             |error: Error| error.within(format!("collection `{collection}` is not ready to run"));
         let own = pipeline.collection(collection)?;
+        if own.is_virtual() {
+            return Err(Error::definition(format!(
+                "`{collection}` is a virtual table, which stores nothing, so no transform runs on it"
+            ))
+            .hint("View Data and `braid query` read it where it is; to run it, set its `mode` to load"));
+        }
         if own.holds_documents() {
             let lacking = || {
                 unfinished(

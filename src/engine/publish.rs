@@ -10,8 +10,8 @@ use super::{
 use crate::{
     data::{Counts, Error, Result},
     store::{
-        Catalog, CollectionState, FailedFile, Failure, FileEntry, Load, Loaded, Run, Synced, Transaction,
-        Withdrawal,
+        Catalog, CollectionState, Cursor, FailedFile, Failure, FileEntry, Load, Loaded, Run, Synced,
+        Transaction, Withdrawal,
     },
 };
 
@@ -27,6 +27,8 @@ pub struct Publisher<'a> {
     pub mapping: u64,
     /// For a snapshot: its delivery, and whether it withdraws what it lacks.
     pub whole: Option<(Whole, bool)>,
+    /// For a table: how far it has been read, and the rows within its look-back.
+    pub cursor: Option<&'a (Cursor, Vec<u64>)>,
 }
 
 pub type Outcome<'a> = (&'a FileStatus, super::load::Outcome);
@@ -162,6 +164,9 @@ impl Publisher<'_> {
             state.synced = Some(synced.clone());
             remember(state, run, outcomes)
         })?;
+        self.cursor
+            .iter()
+            .try_for_each(|(cursor, seen)| transaction.put_cursor(run.collection, Some(cursor), seen))?;
         transaction.put_run(run)
     }
 
@@ -232,6 +237,7 @@ impl Publisher<'_> {
             counts: tally.counts,
             entities: self.destinations.iter().map(|destination| destination.number).collect(),
             mapping: self.mapping,
+            is_increment: self.cursor.is_some(),
             follows: loaded.map(|loaded| loaded.load),
             delivery: tally.delivery.clone(),
             corrected_lines: tally.corrected.clone(),

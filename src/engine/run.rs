@@ -13,8 +13,9 @@ use super::{
     archive::Archive,
     buffer::Destination,
     choice, fingerprint,
-    load::{Gauge, LOADS_PER_FILE, Loader},
+    load::{Gauge, Intake, Loader},
     publish::{Outcome, Publisher, account},
+    read::LOADS_PER_FILE,
     sink::{REHEARSED, Rehearsal, Sink, Written},
     snapshot::{self, Whole},
     summary, survey,
@@ -60,7 +61,20 @@ pub fn run(
     cancel: &Cancel,
     show: &(dyn Fn(Progress) + Sync),
 ) -> Result<Run> {
-    let (name, started) = (&inlet.name, Instant::now());
+    conduct(store, catalog, inlet, request, cancel, show, |runner, run| runner.run(run))
+}
+
+/// Gives `work` what every run needs: a plan, the collection's lease, and someone to report its progress.
+pub(super) fn conduct<I: Intake>(
+    store: &Store,
+    catalog: &Catalog,
+    inlet: &I,
+    request: &Request,
+    cancel: &Cancel,
+    show: &(dyn Fn(Progress) + Sync),
+    work: impl FnOnce(&Runner<'_, I>, &mut Run) -> Result<()>,
+) -> Result<Run> {
+    let (name, started) = (inlet.terms().name, Instant::now());
     let (plan, collection) = (Plan::ready(store, catalog, name)?, catalog.collection_number(name)?);
     let destinations = Destination::all(catalog, &plan)?;
     let lease = (!request.dry_run).then(|| store.lease_to_run(collection, name)).transpose()?;
@@ -71,6 +85,7 @@ pub fn run(
         destinations: &destinations,
         mapping: fingerprint(&plan, catalog, name)?,
         whole: None,
+        cursor: None,
     };
     // Stopping this run must not stop others that share the caller's `cancel`.
     let (gauge, stop) = (Gauge::default(), Cancel::default());
@@ -104,21 +119,133 @@ pub fn run(
             stop.cancel();
         }
     };
-    let runner = Runner { store, loader, publisher, request, archive: Archive { store, inlet, collection } };
-    every_so_often(watch, || runner.run(&mut run, &planned)).map(|()| run)
+    let runner = Runner { store, loader, publisher, request, planned: &planned };
+    every_so_often(watch, || work(&runner, &mut run)).map(|()| run)
 }
 
-struct Runner<'a> {
-    store: &'a Store,
-    loader: Loader<'a>,
-    publisher: Publisher<'a>,
-    request: &'a Request,
-    archive: Archive<'a>,
+pub(super) struct Runner<'a, I = Inlet> {
+    pub store: &'a Store,
+    pub loader: Loader<'a, I>,
+    pub publisher: Publisher<'a>,
+    pub request: &'a Request,
+    planned: &'a Mutex<Progress>,
+}
+
+impl<I: Intake> Runner<'_, I> {
+    /// A dry run records nothing.
+    pub fn record(&self, change: impl FnOnce(&Transaction) -> Result<()>) -> Result<()> {
+        if self.request.dry_run { Ok(()) } else { self.store.write(change) }
+    }
+
+    /// Numbers the run and its loads, unless `note` finds that it isn't worth keeping.
+    pub fn begin(
+        &self,
+        run: &mut Run,
+        loads: u64,
+        note: impl FnOnce(&Transaction) -> Result<bool>,
+    ) -> Result<()> {
+        run.loads = REHEARSED..REHEARSED + loads;
+        self.record(|transaction| {
+            if note(transaction)? {
+                transaction.begin_run(run, loads, self.publisher.catalog)
+            } else {
+                Ok(())
+            }
+        })
+    }
+
+    pub fn plan_for(&self, run: &Run, awaiting: u64, total_bytes: u64) {
+        *self.planned.lock().unwrap_or_else(PoisonError::into_inner) =
+            Progress { run: run.number, total_bytes, awaiting, ..Progress::default() };
+    }
+
+    pub fn end(&self, run: &Run) -> Result<()> {
+        if run.number > 0 { self.store.write(|transaction| transaction.end_run(run)) } else { Ok(()) }
+    }
+
+    /// The records are safe by now, and the next run does what this one couldn't.
+    pub fn compact(&self, run: &mut Run) {
+        for destination in self.loader.destinations.iter().filter(|_| run.files > 0 && !self.request.dry_run)
+        {
+            let stopped =
+                self.store.compact(destination.number, Compaction::AsNeeded, self.loader.cancel).err();
+            run.notes.extend(stopped.map(|error| format!("compacting stopped: {error}")));
+        }
+    }
+
+    fn rehearsal<'b>(&'b self, written: &'b [Written]) -> Rehearsal<'b> {
+        Rehearsal {
+            store: self.store,
+            catalog: self.publisher.catalog,
+            destinations: self.publisher.destinations,
+            written,
+        }
+    }
+
+    pub fn publish(
+        &self,
+        publisher: Publisher<'_>,
+        run: &mut Run,
+        synced: &mut Synced,
+        outcomes: &[Outcome<'_>],
+        written: &[Written],
+    ) -> Result<()> {
+        let mut after = run.clone();
+        account(&mut after, synced, outcomes);
+        if !self.request.dry_run {
+            self.store.write(|transaction| {
+                publisher
+                    .publish(transaction, &mut after, synced, outcomes, written)
+                    .and_then(|()| publisher.release(transaction))
+            })?;
+        } else if let Some(examples) = self.request.examples {
+            let publish = |transaction: &Transaction, run: &mut Run| {
+                publisher.publish(transaction, run, synced, outcomes, &[])
+            };
+            after.changes = self.rehearsal(written).changes(&after, examples, self.loader.cancel, publish)?;
+        }
+        *run = after;
+        self.loader.gauge.published.fetch_add(outcomes.len() as u64, Ordering::Relaxed);
+        Ok(())
+    }
+
+    pub fn publish_whole(
+        &self,
+        publisher: Publisher<'_>,
+        whole: Whole,
+        run: &mut Run,
+        synced: &mut Synced,
+        mut outcomes: Vec<Outcome<'_>>,
+        written: &[Written],
+    ) -> Result<()> {
+        if outcomes.iter().any(|(_, outcome)| outcome.is_err()) {
+            outcomes.retain(|(_, outcome)| outcome.is_err());
+            run.warnings.push("nothing was published, since a snapshot needs all of its files".into());
+            return self.publish(publisher, run, synced, &outcomes, &[]);
+        }
+        let rejected: u64 =
+            outcomes.iter().flat_map(|(_, outcome)| outcome).map(|tally| tally.counts.rejected).sum();
+        let withdraws = rejected == 0 || self.request.force;
+        let publisher = Publisher { whole: Some((whole, withdraws)), ..publisher };
+        if withdraws && !whole.is_vetted && !self.request.force {
+            let publish = |transaction: &Transaction, run: &mut Run| {
+                publisher.publish(transaction, run, synced, &outcomes, &[])
+            };
+            snapshot::guard(&self.rehearsal(written), run, self.loader.cancel, publish)?;
+        }
+        run.warnings.extend((!withdraws && !whole.is_vetted).then(|| {
+            format!("nothing was withdrawn, since the snapshot has {}; fix and reprocess it, or run it with --force", words::count(rejected, "reject"))
+        }));
+        self.publish(publisher, run, synced, &outcomes, written)
+    }
 }
 
 impl Runner<'_> {
-    /// Sets `planned` once it knows how much there is to do.
-    fn run(&self, run: &mut Run, planned: &Mutex<Progress>) -> Result<()> {
+    fn archive(&self) -> Archive<'_> {
+        Archive { store: self.store, inlet: self.loader.inlet, collection: self.loader.collection }
+    }
+
+    fn run(&self, run: &mut Run) -> Result<()> {
         let (statuses, listed) =
             self.list().map_or_else(|error| (Vec::new(), Err(error)), |statuses| (statuses, Ok(())));
         let (inlet, catalog) = (self.loader.inlet, self.publisher.catalog);
@@ -134,28 +261,22 @@ impl Runner<'_> {
             (_, None) => (choice::choose(inlet, &statuses, self.request, self.publisher.mapping, run)?, None),
         };
         let (mut synced, loads) = (summary(&statuses), LOADS_PER_FILE * chosen.len() as u64);
-        run.loads = REHEARSED..REHEARSED + loads;
-        if !self.request.dry_run {
-            // A run that follows a failed one is kept, since it shows the recovery.
-            let went_well = |last: Run| last.error.is_none() && last.finished.is_some();
-            let is_idle = self.request.scheduled
-                && listed.is_ok()
-                && chosen.is_empty()
-                && self.store.read()?.last_run(run.collection, false)?.is_none_or(went_well);
-            self.store.write(|transaction| {
-                statuses
-                    .iter()
-                    .try_for_each(|status| note_if_touched(transaction, run.collection, status))?;
-                transaction.change_state(run.collection, |state| match &listed {
-                    Ok(()) => state.synced = Some(synced.clone()),
-                    Err(error) => state.sync_failed(synced.time, error.to_string()),
-                })?;
-                if is_idle { Ok(()) } else { transaction.begin_run(run, loads, self.publisher.catalog) }
+        // A run that follows a failed one is kept, since it shows the recovery.
+        let went_well = |last: Run| last.error.is_none() && last.finished.is_some();
+        let is_idle = self.request.scheduled
+            && listed.is_ok()
+            && chosen.is_empty()
+            && self.store.read()?.last_run(run.collection, false)?.is_none_or(went_well);
+        let collection = run.collection;
+        self.begin(run, loads, |transaction| {
+            statuses.iter().try_for_each(|status| note_if_touched(transaction, collection, status))?;
+            transaction.change_state(collection, |state| match &listed {
+                Ok(()) => state.synced = Some(synced.clone()),
+                Err(error) => state.sync_failed(synced.time, error.to_string()),
             })?;
-        }
-        let total_bytes = chosen.iter().map(|status| status.file.size).sum();
-        *planned.lock().unwrap_or_else(PoisonError::into_inner) =
-            Progress { run: run.number, total_bytes, awaiting: chosen.len() as u64, ..Progress::default() };
+            Ok(!is_idle)
+        })?;
+        self.plan_for(run, chosen.len() as u64, chosen.iter().map(|status| status.file.size).sum());
         let outcome = listed
             .and_then(|()| self.load_all(&chosen, whole, run, &mut synced))
             .and_then(|()| self.tidy_up(&statuses, run));
@@ -165,14 +286,11 @@ impl Runner<'_> {
         if run.number == 0 && run.error.is_some() && !self.request.dry_run {
             self.store.write(|transaction| transaction.begin_run(run, 0, self.publisher.catalog))?;
         }
-        if run.number > 0 {
-            self.store.write(|transaction| transaction.end_run(run))?;
-        }
-        Ok(())
+        self.end(run)
     }
 
     fn survey(&self) -> Result<Vec<FileStatus>> {
-        let (store, collection) = (self.store, self.archive.collection);
+        let (store, collection) = (self.store, self.loader.collection);
         survey(
             self.loader.inlet,
             || if store.exists() { store.read()?.files(collection) } else { Ok(Ledger::new()) },
@@ -182,7 +300,7 @@ impl Runner<'_> {
 
     fn list(&self) -> Result<Vec<FileStatus>> {
         let mut statuses = self.survey()?;
-        if !self.request.dry_run && self.archive.recover(&statuses)? {
+        if !self.request.dry_run && self.archive().recover(&statuses)? {
             statuses = self.survey()?;
         }
         if self.request.reprocess {
@@ -229,86 +347,16 @@ impl Runner<'_> {
             outage.map_or(Ok(()), |miss| Err(miss.error))?;
         }
         match whole {
-            Some(whole) => self.publish_whole(whole, run, synced, outcomes, &written),
+            Some(whole) => self.publish_whole(self.publisher, whole, run, synced, outcomes, &written),
             None if self.request.dry_run => self.publish(self.publisher, run, synced, &outcomes, &written),
             None => Ok(()),
         }
     }
 
-    fn rehearsal<'b>(&'b self, written: &'b [Written]) -> Rehearsal<'b> {
-        Rehearsal {
-            store: self.store,
-            catalog: self.publisher.catalog,
-            destinations: self.publisher.destinations,
-            written,
-        }
-    }
-
-    fn publish(
-        &self,
-        publisher: Publisher<'_>,
-        run: &mut Run,
-        synced: &mut Synced,
-        outcomes: &[Outcome<'_>],
-        written: &[Written],
-    ) -> Result<()> {
-        let mut after = run.clone();
-        account(&mut after, synced, outcomes);
-        if !self.request.dry_run {
-            self.store.write(|transaction| {
-                publisher
-                    .publish(transaction, &mut after, synced, outcomes, written)
-                    .and_then(|()| publisher.release(transaction))
-            })?;
-        } else if let Some(examples) = self.request.examples {
-            let publish = |transaction: &Transaction, run: &mut Run| {
-                publisher.publish(transaction, run, synced, outcomes, &[])
-            };
-            after.changes = self.rehearsal(written).changes(&after, examples, self.loader.cancel, publish)?;
-        }
-        *run = after;
-        self.loader.gauge.published.fetch_add(outcomes.len() as u64, Ordering::Relaxed);
-        Ok(())
-    }
-
-    fn publish_whole(
-        &self,
-        whole: Whole,
-        run: &mut Run,
-        synced: &mut Synced,
-        mut outcomes: Vec<Outcome<'_>>,
-        written: &[Written],
-    ) -> Result<()> {
-        if outcomes.iter().any(|(_, outcome)| outcome.is_err()) {
-            outcomes.retain(|(_, outcome)| outcome.is_err());
-            run.warnings.push("nothing was published, since a snapshot needs all of its files".into());
-            return self.publish(self.publisher, run, synced, &outcomes, &[]);
-        }
-        let rejected: u64 =
-            outcomes.iter().flat_map(|(_, outcome)| outcome).map(|tally| tally.counts.rejected).sum();
-        let withdraws = rejected == 0 || self.request.force;
-        let publisher = Publisher { whole: Some((whole, withdraws)), ..self.publisher };
-        if withdraws && !whole.is_vetted && !self.request.force {
-            let publish = |transaction: &Transaction, run: &mut Run| {
-                publisher.publish(transaction, run, synced, &outcomes, &[])
-            };
-            snapshot::guard(&self.rehearsal(written), run, self.loader.cancel, publish)?;
-        }
-        run.warnings.extend((!withdraws && !whole.is_vetted).then(|| {
-            format!("nothing was withdrawn, since the snapshot has {}; fix and reprocess it, or run it with --force", words::count(rejected, "reject"))
-        }));
-        self.publish(publisher, run, synced, &outcomes, written)
-    }
-
-    /// The records are safe by now, and the next run does what this one couldn't.
     fn tidy_up(&self, statuses: &[FileStatus], run: &mut Run) -> Result<()> {
+        self.compact(run);
         if self.request.dry_run {
             return Ok(());
-        }
-        for destination in self.loader.destinations.iter().filter(|_| run.files > 0) {
-            let stopped =
-                self.store.compact(destination.number, Compaction::AsNeeded, self.loader.cancel).err();
-            run.notes.extend(stopped.map(|error| format!("compacting stopped: {error}")));
         }
         match &self.loader.inlet.archive {
             Some(folder)
@@ -316,7 +364,7 @@ impl Runner<'_> {
             {
                 let moved = self
                     .survey()
-                    .and_then(|statuses| self.archive.move_loaded(&statuses, folder, self.loader.cancel));
+                    .and_then(|statuses| self.archive().move_loaded(&statuses, folder, self.loader.cancel));
                 moved.map_err(|error| error.within("the files are loaded, but not all could be archived"))
             }
             _ => Ok(()),

@@ -5,6 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use super::{
     Each, Inlet, Reread, Rereader, Stage,
     flow::{Batch, Passage, Refusal},
+    load::{Intake, Terms},
     plan,
     stream::{Tap, Unpacked},
 };
@@ -16,7 +17,7 @@ use crate::{
         words,
     },
     expr::{Input, Library, Origin},
-    format::Decoder,
+    format::{Decoder, Reader, Rows},
     model::Pipeline,
     parallel::Cancel,
     query::Table,
@@ -64,27 +65,7 @@ impl Sample {
                 }
                 let Some(mut rows) = rows else { return Ok(None) };
                 rows.truncate(SAMPLE_ROWS);
-                let decoder = Decoder::new(&reader, &fields, fields.clone());
-                let decoded = decoder.decode(&rows);
-                if !decoded.unknown.is_empty() && decoded.columns.iter().all(|column| !column.is_provided()) {
-                    return Err(Error::input(format!(
-                        "it has {}, and none of the fields of `{source}`",
-                        words::some_of(&decoded.unknown)
-                    )));
-                }
-                Ok(Some(Self {
-                    fields: fields.clone(),
-                    path: file.path.clone(),
-                    detected: reader.detected.clone(),
-                    printed: Vec::new(),
-                    names: [inlet.name.clone(), inlet.first_name.clone()],
-                    batch: Batch::of(decoded.columns, rows.len()),
-                    numbers: (1..=rows.len() as u64).collect(),
-                    places: rows.lines().iter().map(|line| format!("line {line}")).collect(),
-                    carriers: None,
-                    refusals: vec![None; rows.len()],
-                    misread: Some((source.into(), decoded.faults)),
-                }))
+                Self::of_rows(inlet.terms(), &file.path, &reader, &rows, (source, &fields)).map(Some)
             });
             match read {
                 Ok(Some(sample)) => return Ok(sample),
@@ -93,6 +74,38 @@ impl Sample {
             }
         }
         Err(failure.unwrap_or_else(|| Error::input(format!("`{}` has no rows yet", inlet.name))))
+    }
+
+    pub(super) fn of_rows(
+        terms: Terms<'_>,
+        path: &str,
+        reader: &Reader,
+        rows: &Rows,
+        (source, fields): (&str, &Arc<[Field]>),
+    ) -> Result<Self> {
+        let decoded = Decoder::new(reader, fields, fields.clone()).decode(rows);
+        if !rows.is_empty()
+            && !decoded.unknown.is_empty()
+            && decoded.columns.iter().all(|column| !column.is_provided())
+        {
+            return Err(Error::input(format!(
+                "it has {}, and none of the fields of `{source}`",
+                words::some_of(&decoded.unknown)
+            )));
+        }
+        Ok(Self {
+            fields: fields.clone(),
+            path: path.into(),
+            detected: reader.detected.clone(),
+            printed: Vec::new(),
+            names: [terms.name, terms.first_name].map(String::from),
+            batch: Batch::of(decoded.columns, rows.len()),
+            numbers: (1..=rows.len() as u64).collect(),
+            places: rows.lines().iter().map(|line| format!("line {line}")).collect(),
+            carriers: None,
+            refusals: vec![None; rows.len()],
+            misread: Some((source.into(), decoded.faults)),
+        })
     }
 
     pub fn of_messages(tap: &Tap, messages: Messages, source: &str, fields: &[Field]) -> Result<Self> {

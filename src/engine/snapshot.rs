@@ -190,7 +190,7 @@ pub fn guard(
             return Err(Error::input(format!(
                 "nothing was published, since the snapshot lacks {removed} of its feed's {all} in `{name}`"
             ))
-            .hint("check that the files are whole; if they are, run it with --force"));
+            .hint("check that nothing is missing from it; if so, run it with --force"));
         }
     }
     Ok(())

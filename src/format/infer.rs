@@ -65,7 +65,7 @@ impl Profile {
             Layout::Delimited(layout) => layout,
             Layout::Avro(fields) => return Self::of_fields(fields),
             Layout::Parquet(fields) => return Self::of_fields(fields),
-            Layout::Json(_) | Layout::Xml(_) => return Self::default(),
+            Layout::Json(_) | Layout::Xml(_) | Layout::Table(_) => return Self::default(),
         };
         let column = |(at, name): (usize, &String)| {
             (
@@ -81,7 +81,7 @@ impl Profile {
         Self { members: layout.names.iter().enumerate().map(column).collect(), ..Self::default() }
     }
 
-    fn of_fields(fields: &[Field]) -> Self {
+    pub(super) fn of_fields(fields: &[Field]) -> Self {
         Self {
             members: fields.iter().map(|field| (field.name.clone(), Self::of_type(&field.ty))).collect(),
             ..Self::default()
@@ -121,7 +121,7 @@ impl Profile {
             Layout::Xml(_) => (0..rows.len())
                 .flat_map(|row| xml::Element::parse(rows.text(row)))
                 .for_each(|record| profile.observe_element(&record, spelling, 0)),
-            Layout::Avro(_) | Layout::Parquet(_) => {
+            Layout::Avro(_) | Layout::Parquet(_) | Layout::Table(_) => {
                 for column in layout.unfit_columns(rows) {
                     profile.members[column].keep_as_text();
                 }

@@ -16,7 +16,8 @@ mod options;
 mod parquet;
 mod shape;
 mod source;
-mod stated;
+pub mod stated;
+pub mod table;
 mod text;
 mod workbook;
 mod xml;
@@ -25,7 +26,7 @@ use std::{borrow::Cow, collections::BTreeSet, ops::Range, sync::Arc};
 
 use arrow_array::RecordBatch;
 use encoding_rs::Encoding;
-pub use options::{Options, SETTINGS, glob};
+pub use options::{Options, SETTINGS, TIMEZONE, glob};
 pub use shape::Shape;
 pub use source::{Content, unreadable};
 
@@ -78,6 +79,8 @@ pub struct Reader {
 enum Cutter {
     Text(Box<Text>, json::Scanner, xml::Scanner),
     Parquet(parquet::Batches),
+    /// A database cuts its own rows.
+    None,
 }
 
 /// What was found out about a file from its start.
@@ -88,6 +91,7 @@ pub enum Layout {
     /// Its rows come as JSON Lines.
     Avro(Arc<[Field]>),
     Parquet(Arc<[Field]>),
+    Table(Arc<[table::Stated]>),
 }
 
 /// Whole rows of a file, as text or as a batch.
@@ -95,6 +99,7 @@ pub enum Layout {
 pub struct Chunk {
     text: String,
     batch: Option<RecordBatch>,
+    table: Option<table::Cells>,
     first_line: u64,
     line_breaks: u64,
     is_last: bool,
@@ -155,6 +160,7 @@ impl Reader {
     pub fn next_chunk(&mut self, bytes: usize) -> Result<Option<Chunk>> {
         match (&mut self.cutter, &*self.layout) {
             (Cutter::Parquet(batches), _) => batches.next_chunk(),
+            (Cutter::None, _) => Ok(None),
             (Cutter::Text(text, ..), Layout::Delimited(layout)) => layout.cut(text, bytes),
             (Cutter::Text(text, scanner, _), Layout::Json(layout)) => layout.cut(text, bytes, scanner),
             (Cutter::Text(text, _, scanner), Layout::Xml(layout)) => layout.cut(text, bytes, scanner),
@@ -236,7 +242,11 @@ impl Layout {
 
 impl Rows {
     pub fn len(&self) -> usize {
-        self.chunk.batch.as_ref().map_or(self.spans.len(), RecordBatch::num_rows)
+        match (&self.chunk.batch, &self.chunk.table) {
+            (Some(batch), _) => batch.num_rows(),
+            (_, Some(cells)) => cells.len(),
+            _ => self.spans.len(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -245,10 +255,11 @@ impl Rows {
 
     /// A row as it came, or as JSON if it didn't come as text.
     pub fn raw(&self, row: usize) -> Cow<'_, str> {
-        self.chunk
-            .batch
-            .as_ref()
-            .map_or_else(|| self.text(row).into(), |batch| parquet::print_row(batch, row).into())
+        match (&self.chunk.batch, &self.chunk.table) {
+            (Some(batch), _) => parquet::print_row(batch, row).into(),
+            (_, Some(cells)) => cells.print_row(row).into(),
+            _ => self.text(row).into(),
+        }
     }
 
     fn text(&self, row: usize) -> &str {
@@ -262,9 +273,12 @@ impl Rows {
 
     /// The line on which each row starts.
     pub fn lines(&self) -> Vec<u64> {
-        let Chunk { text, first_line, line_breaks, batch, .. } = &self.chunk;
+        let Chunk { text, first_line, line_breaks, batch, table, .. } = &self.chunk;
         let ends_a_line = |span: &Range<usize>| matches!(text.as_bytes().get(span.end), Some(b'\n' | b'\r'));
-        if batch.is_some() || (*line_breaks == self.len() as u64 && self.spans.iter().all(ends_a_line)) {
+        if batch.is_some()
+            || table.is_some()
+            || (*line_breaks == self.len() as u64 && self.spans.iter().all(ends_a_line))
+        {
             return (*first_line..).take(self.len()).collect();
         }
         let (mut line, mut counted) = (*first_line, 0);
@@ -290,6 +304,7 @@ enum Binding {
     Json(JsonReader),
     Xml(JsonReader, Vec<Field>),
     Parquet(parquet::Binding),
+    Table(table::Binding),
 }
 
 pub struct Decoded {
@@ -335,12 +350,16 @@ impl Decoder {
             Layout::Parquet(fields) => {
                 Binding::Parquet(parquet::Binding::new(fields, declared, &wanted, &options.spelling))
             }
+            Layout::Table(stated) => {
+                Binding::Table(table::Binding::new(stated, declared, &wanted, &options.spelling))
+            }
             Layout::Json(_) | Layout::Avro(_) => Binding::Json(keyed()),
             Layout::Xml(_) => Binding::Xml(keyed(), declared.into()),
         };
         let missing: &[String] = match &binding {
             Binding::Delimited(binding) => &binding.missing,
             Binding::Parquet(binding) => &binding.missing,
+            Binding::Table(binding) => &binding.missing,
             Binding::Json(_) | Binding::Xml(..) => &[],
         };
         let in_folders: Vec<_> =
@@ -359,6 +378,9 @@ impl Decoder {
             Binding::Delimited(binding) => binding.decode(&rows.cells, rows.len(), &self.wanted),
             Binding::Parquet(binding) => {
                 binding.decode(rows.chunk.batch.as_ref().expect("Parquet comes in batches"), &self.wanted)
+            }
+            Binding::Table(binding) => {
+                binding.decode(rows.chunk.table.as_ref().expect("a table comes as cells"), &self.wanted)
             }
             Binding::Json(reader) => {
                 json::decode(reader, (0..rows.len()).map(|row| Ok(rows.raw(row))), &self.wanted)

@@ -8,6 +8,10 @@ use crate::{
     model::{Setting, Settings, names},
 };
 
+pub const TIMEZONE: Setting =
+    Setting::new("timezone", "Time zone", "of times with no offset; UTC unless set")
+        .checked(|text| time::zone(text).map(drop));
+
 pub const SETTINGS: &[Setting] = &[
     Setting::new("format", "Format", "csv, json, jsonl or xml").checked(|text| Format::parse(text).map(drop)),
     Setting::new("encoding", "Encoding", "such as utf-8, windows-1252 or utf-16le")
@@ -37,8 +41,7 @@ pub const SETTINGS: &[Setting] = &[
     ),
     Setting::new("decimal", "Decimal mark", "point or comma, for fields that have no format")
         .checked(|text| mark(text).map(drop)),
-    Setting::new("timezone", "Time zone", "of times with no offset; UTC unless set")
-        .checked(|text| time::zone(text).map(drop)),
+    TIMEZONE,
     Setting::new("empty", "Empty cells", "null withdraws an earlier value; absent leaves it")
         .checked(|text| empty(text).map(drop)),
 ];
@@ -56,7 +59,7 @@ pub struct Options {
 
     pub(super) record_path: Option<Vec<String>>,
     /// What holds for every field whose own format doesn't say otherwise.
-    pub(super) spelling: Spelling,
+    pub spelling: Spelling,
     pub(super) empty: State,
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Extractor, ID, META_CREATED, META_UPDATED, NAME, Settings, fields};
+use super::{Delivery, Extractor, ID, META_CREATED, META_UPDATED, NAME, Settings, fields};
 use crate::data::{Error, Field, Result, Survivorship, Type, words};
 
 /// Every definition of a workspace, or of one pipeline file.
@@ -19,6 +19,7 @@ pub struct Pipeline {
     /// The rhai functions that every transform can call. A file that has none leaves them as they are.
     pub shared: Option<String>,
     pub extractors: IndexMap<String, Extractor>,
+    pub deliveries: IndexMap<String, Delivery>,
     /// The system that extracted files go to, if that is not the workspace's own folder.
     pub storage: Option<String>,
     /// The package that a definition came with, by its [key](Pipeline::key).
@@ -139,6 +140,7 @@ pub enum NodeKind {
     Schema,
     Transform,
     Extractor,
+    Delivery,
 }
 
 /// The name of one definition.
@@ -155,11 +157,12 @@ pub enum Definition {
     Schema(Schema),
     Transform(Transform),
     Extractor(Extractor),
+    Delivery(Delivery),
 }
 
 impl NodeKind {
-    pub const ALL: [Self; 5] =
-        [Self::System, Self::Collection, Self::Schema, Self::Transform, Self::Extractor];
+    pub const ALL: [Self; 6] =
+        [Self::System, Self::Collection, Self::Schema, Self::Transform, Self::Extractor, Self::Delivery];
 
     pub fn named(self, name: impl Into<String>) -> Node {
         Node { kind: self, name: name.into() }
@@ -228,6 +231,7 @@ impl Definition {
             Self::Schema(_) => NodeKind::Schema,
             Self::Transform(_) => NodeKind::Transform,
             Self::Extractor(_) => NodeKind::Extractor,
+            Self::Delivery(_) => NodeKind::Delivery,
         }
     }
 
@@ -239,6 +243,7 @@ impl Definition {
             Self::Schema(schema) => schema.role.to_string(),
             Self::Transform(_) => "transform".into(),
             Self::Extractor(_) => "extractor".into(),
+            Self::Delivery(_) => "delivery".into(),
         }
     }
 
@@ -249,6 +254,7 @@ impl Definition {
             Self::Schema(schema) => &mut schema.was,
             Self::Transform(transform) => &mut transform.was,
             Self::Extractor(extractor) => &mut extractor.was,
+            Self::Delivery(delivery) => &mut delivery.was,
         }
     }
 }
@@ -260,6 +266,7 @@ impl Pipeline {
             NodeKind::Collection => self.collections.keys().map(String::as_str).collect(),
             NodeKind::Schema => self.schemas.keys().map(String::as_str).collect(),
             NodeKind::Extractor => self.extractors.keys().map(String::as_str).collect(),
+            NodeKind::Delivery => self.deliveries.keys().map(String::as_str).collect(),
             NodeKind::Transform => self.transforms.keys().map(String::as_str).collect(),
         }
     }
@@ -276,6 +283,7 @@ impl Pipeline {
             NodeKind::Collection => self.collections.get(name).cloned().map(Definition::Collection),
             NodeKind::Schema => self.schemas.get(name).cloned().map(Definition::Schema),
             NodeKind::Extractor => self.extractors.get(name).cloned().map(Definition::Extractor),
+            NodeKind::Delivery => self.deliveries.get(name).cloned().map(Definition::Delivery),
             NodeKind::Transform => self.transforms.get(name).cloned().map(Definition::Transform),
         }
     }
@@ -301,6 +309,7 @@ impl Pipeline {
             Definition::Collection(collection) => drop(self.collections.insert(name.into(), collection)),
             Definition::Schema(schema) => drop(self.schemas.insert(name.into(), schema)),
             Definition::Extractor(extractor) => drop(self.extractors.insert(name.into(), extractor)),
+            Definition::Delivery(delivery) => drop(self.deliveries.insert(name.into(), delivery)),
             Definition::Transform(transform) => drop(self.transforms.insert(name.into(), transform)),
         }
     }
@@ -339,6 +348,6 @@ impl Pipeline {
     }
 }
 
-fn named<'a, T>(all: &'a IndexMap<String, T>, noun: &str, name: &str) -> Result<&'a T> {
+pub(super) fn named<'a, T>(all: &'a IndexMap<String, T>, noun: &str, name: &str) -> Result<&'a T> {
     all.get(name).ok_or_else(|| Error::definition(words::no_such(noun, name, all.keys().map(String::as_str))))
 }

@@ -30,7 +30,8 @@ pub const SETTINGS: [Setting; 3] = [SNAPSHOT, FEED, KEEP_RUNS];
 
 impl Collection {
     pub fn snapshot(&self) -> Option<&str> {
-        self.settings.get(SNAPSHOT.key).filter(|kind| *kind != "none")
+        let whole_table = (self.is_table() && !self.has_cursor() && !self.is_virtual()).then_some("all");
+        self.settings.get(SNAPSHOT.key).filter(|kind| *kind != "none").or(whole_table)
     }
 
     pub fn keep_runs(&self) -> usize {

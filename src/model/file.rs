@@ -5,7 +5,7 @@ use std::{fmt, ops::Range};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::{Collection, Definition, Extractor, Pipeline, Role, Schema, System, Transform};
+use super::{Collection, Definition, Delivery, Extractor, Pipeline, Role, Schema, System, Transform};
 use crate::data::words;
 
 #[derive(Default, Deserialize)]
@@ -18,6 +18,7 @@ struct File {
     entity: IndexMap<String, Schema>,
     transform: IndexMap<String, Transform>,
     extractor: IndexMap<String, Extractor>,
+    delivery: IndexMap<String, Delivery>,
     shared: Option<Shared>,
     storage: Option<Storage>,
     packages: IndexMap<String, String>,
@@ -84,6 +85,7 @@ pub fn parse(text: &str) -> Result<Pipeline, Invalid> {
         schemas,
         transforms: file.transform,
         extractors: file.extractor,
+        deliveries: file.delivery,
         storage: file.storage.map(|storage| storage.system),
         packages: file.packages,
         shared: file.shared.map(|shared| shared.script),
@@ -133,6 +135,7 @@ pub fn print_one(name: &str, definition: &Definition) -> String {
         Definition::Collection(collection) => toml::Table::try_from(collection),
         Definition::Schema(schema) => toml::Table::try_from(schema),
         Definition::Extractor(extractor) => toml::Table::try_from(extractor),
+        Definition::Delivery(delivery) => toml::Table::try_from(delivery),
         Definition::Transform(transform) => toml::Table::try_from(transform),
     };
     let table = table.expect("a definition holds only what TOML can");

@@ -115,7 +115,9 @@ impl Pipeline {
     pub fn dependents(&self, node: &Node) -> Vec<Node> {
         match node.kind {
             NodeKind::System => {
-                self.collections_of(&node.name).map(|(name, _)| NodeKind::Collection.named(name)).collect()
+                let collections =
+                    self.collections_of(&node.name).map(|(name, _)| NodeKind::Collection.named(name));
+                collections.chain(self.deliveries_by(|each| &each.system, &node.name)).collect()
             }
             NodeKind::Schema => {
                 let linked = self.transforms.iter().filter(|(_, t)| t.from == node.name || t.to == node.name);
@@ -124,9 +126,12 @@ impl Pipeline {
                 linked
                     .map(|(name, _)| NodeKind::Transform.named(name))
                     .chain(emptied.map(|(name, _)| NodeKind::Extractor.named(name)))
+                    .chain(self.deliveries_by(|each| &each.entity, &node.name))
                     .collect()
             }
-            NodeKind::Collection | NodeKind::Transform | NodeKind::Extractor => Vec::new(),
+            NodeKind::Collection | NodeKind::Transform | NodeKind::Extractor | NodeKind::Delivery => {
+                Vec::new()
+            }
         }
     }
 
@@ -152,6 +157,7 @@ impl Pipeline {
                 self.preferences_mut().for_each(|preferred| preferred.retain(|name| feeds.contains(name)));
             }
             NodeKind::Transform => drop(self.transforms.shift_remove(&node.name)),
+            NodeKind::Delivery => drop(self.deliveries.shift_remove(&node.name)),
             NodeKind::Schema => {
                 self.schemas.shift_remove(&node.name);
                 self.extractors
@@ -184,6 +190,7 @@ impl Pipeline {
                     .values_mut()
                     .flat_map(|extractor| &mut extractor.model)
                     .chain(&mut self.storage)
+                    .chain(self.deliveries.values_mut().map(|each| &mut each.system))
                     .for_each(follow);
                 self.collections.values_mut().for_each(|collection| follow(&mut collection.system));
             }
@@ -203,8 +210,10 @@ impl Pipeline {
                     .for_each(follow);
             }
             NodeKind::Transform => rekey(&mut self.transforms, from, to),
+            NodeKind::Delivery => rekey(&mut self.deliveries, from, to),
             NodeKind::Schema => {
                 rekey(&mut self.schemas, from, to);
+                self.deliveries.values_mut().for_each(|each| follow(&mut each.entity));
                 self.extractors.values_mut().for_each(|extractor| rekey(&mut extractor.entities, from, to));
                 let looked_up =
                     regex::Regex::new(&format!(r#"(\blookup\(\s*['"]){}(['"])"#, regex::escape(from)))

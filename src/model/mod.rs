@@ -1,6 +1,7 @@
 //! Definitions, their graph and the pipeline file. Structure only: nothing here does I/O.
 
 mod definitions;
+pub mod delivery;
 mod extractor;
 pub mod feeds;
 mod fields;
@@ -9,11 +10,13 @@ mod graph;
 pub mod names;
 pub mod schedule;
 mod settings;
+pub mod tables;
 
 pub use definitions::{
     Check, Collection, Definition, Node, NodeKind, Otherwise, Persistence, Pipeline, Role, Schema, System,
     Transform,
 };
+pub use delivery::Delivery;
 pub use extractor::{DEFAULT_ROOT, Destination, Extraction, Extractor, Fallbacks, Finder, Pick, Rule};
 pub use settings::{Setting, Settings};
 

@@ -1,6 +1,7 @@
 //! Reading records: the one path behind `braid query`, exports and the studio's grid.
 
 pub mod conflicts;
+mod delta;
 mod diff;
 pub mod export;
 mod lens;
@@ -15,6 +16,7 @@ pub mod why;
 
 use std::sync::Arc;
 
+pub use delta::Delta;
 pub use diff::Difference;
 pub use table::Table;
 pub use view::View;
@@ -47,6 +49,21 @@ pub struct Reading {
     range: KeyRange,
     descending: bool,
     limit: u64,
+}
+
+/// What can be counted, printed and exported: an entity's records, or a virtual table's rows.
+pub trait Records {
+    fn fields(&self) -> &Arc<[Field]>;
+
+    fn count(&self, cancel: &Cancel) -> Result<u64>;
+
+    /// Has `render` turn runs of records into something, on all cores, and hands those to `take` in order.
+    fn run<T: Send>(
+        &self,
+        cancel: &Cancel,
+        render: impl Fn(&Table) -> T + Sync,
+        take: impl FnMut(T) -> Result<()>,
+    ) -> Result<()>;
 }
 
 /// Something that gives records in the order of a text key.
@@ -139,41 +156,6 @@ impl Reading {
         })
     }
 
-    pub fn fields(&self) -> &Arc<[Field]> {
-        &self.fields
-    }
-
-    pub fn count(&self, cancel: &Cancel) -> Result<u64> {
-        let mut total = 0;
-        let count = |merged: Merged<'_>| {
-            cancel.check()?;
-            Ok(if self.filter.is_some() || merged.deletes()?.is_some() {
-                self.matching(&merged)?.len()
-            } else {
-                merged.groups().count()
-            })
-        };
-        self.entity.scan.each(&self.range, false, count, |count| {
-            total += count as u64;
-            Ok(if total < self.limit { Flow::More } else { Flow::Enough })
-        })?;
-        Ok(total.min(self.limit))
-    }
-
-    /// Has `render` turn runs of records into something, on all cores, and hands those to `take`
-    /// in order.
-    pub fn run<T: Send>(
-        &self,
-        cancel: &Cancel,
-        render: impl Fn(&Table) -> T + Sync,
-        take: impl FnMut(T) -> Result<()>,
-    ) -> Result<()> {
-        match self.order {
-            Some(_) => self.run_over(&sort::Spill::of(self, cancel, &mut |_| {})?, cancel, render, take),
-            None => self.run_over(self, cancel, render, take),
-        }
-    }
-
     fn run_over<T: Send>(
         &self,
         records: &impl Ordered,
@@ -238,6 +220,41 @@ impl Reading {
                 expression.evaluate(Input { columns: &columns, rows: folded.len(), origin: None }).column
             })
             .collect())
+    }
+}
+
+impl Records for Reading {
+    fn fields(&self) -> &Arc<[Field]> {
+        &self.fields
+    }
+
+    fn count(&self, cancel: &Cancel) -> Result<u64> {
+        let mut total = 0;
+        let count = |merged: Merged<'_>| {
+            cancel.check()?;
+            Ok(if self.filter.is_some() || merged.deletes()?.is_some() {
+                self.matching(&merged)?.len()
+            } else {
+                merged.groups().count()
+            })
+        };
+        self.entity.scan.each(&self.range, false, count, |count| {
+            total += count as u64;
+            Ok(if total < self.limit { Flow::More } else { Flow::Enough })
+        })?;
+        Ok(total.min(self.limit))
+    }
+
+    fn run<T: Send>(
+        &self,
+        cancel: &Cancel,
+        render: impl Fn(&Table) -> T + Sync,
+        take: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        match self.order {
+            Some(_) => self.run_over(&sort::Spill::of(self, cancel, &mut |_| {})?, cancel, render, take),
+            None => self.run_over(self, cancel, render, take),
+        }
     }
 }
 

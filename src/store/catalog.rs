@@ -25,6 +25,7 @@ pub struct Catalog {
     /// The name that each collection started with.
     pub first_names: BTreeMap<u64, String>,
     pub entities: BTreeMap<String, EntityNumbers>,
+    pub deliveries: BTreeMap<String, u64>,
     last_number: u64,
 }
 
@@ -58,6 +59,11 @@ impl Catalog {
     pub fn collection_number(&self, name: &str) -> Result<u64> {
         self.pipeline.collection(name)?;
         self.collections.get(name).copied().ok_or_else(|| unnumbered(name))
+    }
+
+    pub fn delivery_number(&self, name: &str) -> Result<u64> {
+        self.pipeline.delivery(name)?;
+        self.deliveries.get(name).copied().ok_or_else(|| unnumbered(name))
     }
 
     /// What a collection was first called.

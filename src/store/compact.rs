@@ -100,7 +100,7 @@ impl Snapshot {
             };
             let stands_alone = load.run >= kept_from
                 || withdrawable.contains(&number)
-                || (!load.is_stream && self.is_current(number)?);
+                || (!load.is_stream && !load.is_increment && self.is_current(number)?);
             // A reject, once it is replayed, stands between its neighbours. A stream cannot keep them all for that.
             fates.extend(
                 (!has_rejects || load.is_stream).then_some((number, if stands_alone { number } else { 0 })),

@@ -51,11 +51,16 @@ pub(super) const WAITING: TableDefinition<(u64, u64), u64> = TableDefinition::ne
 /// A hash of a request → what the model answered.
 pub(super) const ANSWERS: TableDefinition<u128, Bytes> = TableDefinition::new("answers");
 
+/// (collection, page) → the hashes of a table's rows that are within its look-back.
+pub(super) const SEEN: TableDefinition<(u64, u64), Bytes> = TableDefinition::new("seen");
+/// Delivery → what is remembered about its copy.
+pub(super) const COPIES: TableDefinition<u64, Bytes> = TableDefinition::new("copies");
+
 /// Does the same with each table.
 macro_rules! each_table {
     ($table:ident => $action:expr) => {
         each_table!($table => $action; COUNTERS, CATALOG, REVISIONS, SEGMENTS, UNLISTED, PAGES, LOADS, WITHDRAWN, KEPT,
-            FILES, STATES, RUNS, COLLECTION_RUNS, REJECTS, WAITING, ANSWERS)
+            FILES, STATES, RUNS, COLLECTION_RUNS, REJECTS, WAITING, ANSWERS, SEEN, COPIES)
     };
     ($table:ident => $action:expr; $($each:ident),*) => { $({ let $table = $each; $action; })* };
 }

@@ -40,6 +40,9 @@ pub struct Load {
     pub mapping: u64,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_stream: bool,
+    /// Whether it is what a cursor found new in a table, which later loads add to.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_increment: bool,
     /// The file's load before this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub follows: Option<u64>,
@@ -136,7 +139,7 @@ readable!(
             get(&self.0.open_table(FILES)?, (load.collection, load.path.as_str()))?;
         let latest =
             entry.and_then(|entry| entry.loaded).map(|loaded| self.load(loaded.load)).transpose()?.flatten();
-        Ok(load.is_stream || latest.is_some_and(|latest| latest.place == load.place))
+        Ok(load.is_stream || load.is_increment || latest.is_some_and(|latest| latest.place == load.place))
     }
 
     /// A load, and the earlier ones of the same version of its file.
@@ -234,6 +237,7 @@ impl Transaction {
         self.0.open_table(FILES)?.retain_in((collection, "")..(collection + 1, ""), |_, _| false)?;
         self.0.open_table(REJECTS)?.retain_in((collection, 0, 0)..(collection + 1, 0, 0), |_, _| false)?;
         self.0.open_table(WAITING)?.retain_in(under(collection), |_, _| false)?;
+        self.put_cursor(collection, None, &[])?;
         self.0.open_table(STATES)?.remove(collection)?;
         Ok(self.0.open_table(COLLECTION_RUNS)?.retain_in(under(collection), |_, _| false)?)
     }

@@ -4,6 +4,8 @@ mod answers;
 mod catalog;
 mod codec;
 mod compact;
+mod copies;
+mod cursors;
 mod database;
 mod erase;
 mod histories;
@@ -21,6 +23,8 @@ mod withdrawals;
 
 pub use catalog::{Catalog, EntityNumbers, Feeds};
 pub use compact::Compaction;
+pub use copies::{CopyState, LiveLoads};
+pub use cursors::Cursor;
 pub use database::{Snapshot, Store, Transaction};
 pub use histories::{Histories, Located, parent_prefix, roster_entry};
 pub use lease::{Lease, Live, Progress};

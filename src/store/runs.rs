@@ -257,6 +257,13 @@ impl Transaction {
         Ok(())
     }
 
+    /// Takes a run that found nothing to do out of the history.
+    pub fn forget_run(&self, run: &Run) -> Result<()> {
+        self.0.open_table(RUNS)?.remove(run.number)?;
+        self.0.open_table(COLLECTION_RUNS)?.remove((run.collection, run.number))?;
+        Ok(())
+    }
+
     /// Records how a run ended, and removes whatever it wrote and didn't publish.
     pub fn end_run(&self, run: &Run) -> Result<()> {
         self.sweep_segments(run.collection)?;

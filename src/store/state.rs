@@ -34,6 +34,8 @@ pub struct CollectionState {
     pub totals: Counts,
     /// By the name of the stream, so that reading another for a while loses nothing.
     pub positions: BTreeMap<String, Positions>,
+    /// How far its table has been read.
+    pub cursor: Option<super::Cursor>,
     /// Why its stream has stopped, and waits for a person.
     pub stopped: Option<String>,
     /// A hash of the files of its last snapshot, and whether that withdrew what they lack.

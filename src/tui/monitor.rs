@@ -148,6 +148,15 @@ impl Context {
                 .values()
                 .filter(|status| status.running.is_some())
                 .map(|status| status.is_stream)
+                .chain(
+                    context
+                        .monitor
+                        .overview
+                        .deliveries
+                        .values()
+                        .flat_map(|status| &status.running)
+                        .map(|_| true),
+                )
                 .collect();
             if std::mem::take(&mut context.monitor.look_again) || !running.is_empty() || newly_watched {
                 context.look(match running.as_slice() {

@@ -62,7 +62,8 @@ impl Context {
     /// Starts the scheduler once there is something for it to do.
     pub(super) fn serve_if_needed(&mut self) {
         if self.monitor.serving.is_some()
-            || !self.monitor.overview.collections.values().any(|status| Host::Studio.serves(status))
+            || (self.pipeline().deliveries.is_empty()
+                && !self.monitor.overview.collections.values().any(|status| Host::Studio.serves(status)))
         {
             return;
         }
@@ -73,6 +74,11 @@ impl Context {
                 // A stream's run ends well only by being paused or cut, which needs no word.
                 News::Ran(run) if run.number == 0 || (run.is_stream && run.error.is_none()) => return,
                 News::Ran(run) => verdict(&run),
+                News::Delivered(name, delivered) => (Tone::Good, format!("Delivered {name}: {delivered}")),
+                News::Trouble(error) if error.kind == crate::data::Kind::DataLoss => (
+                    Tone::Warning,
+                    format!("{}: it needs your yes. Select it, and press Enter.", error.message),
+                ),
                 News::Trouble(error) => (Tone::Bad, error.to_string()),
             };
             let _ = messages.send(Message::Notice(tone, words));

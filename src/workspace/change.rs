@@ -116,6 +116,9 @@ fn named(pipeline: &Pipeline, kind: NodeKind) -> Vec<Named<'_>> {
         NodeKind::Extractor => {
             pipeline.extractors.iter().map(|(name, each)| (name.as_str(), each.was.as_slice())).collect()
         }
+        NodeKind::Delivery => {
+            pipeline.deliveries.iter().map(|(name, each)| (name.as_str(), each.was.as_slice())).collect()
+        }
         NodeKind::Transform => {
             pipeline.transforms.iter().map(|(name, each)| (name.as_str(), each.was.as_slice())).collect()
         }
@@ -157,7 +160,7 @@ fn changes(old: &Pipeline, new: &Pipeline) -> Vec<(&'static str, String)> {
 
 /// Gives `new` the numbers that its data is stored under.
 fn renumber(old: &Catalog, new: &mut Catalog) -> Result<()> {
-    let (mut collections, mut entities) = (BTreeMap::new(), BTreeMap::new());
+    let (mut collections, mut entities, mut deliveries) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
     for (node, origin) in node_origins(&old.pipeline, &new.pipeline) {
         let origin = origin.map(|origin| origin.name).unwrap_or_default();
         if node.kind == NodeKind::Collection {
@@ -169,6 +172,9 @@ fn renumber(old: &Catalog, new: &mut Catalog) -> Result<()> {
             });
             new.first_names.entry(number).or_insert(first_name);
             collections.insert(node.name, number);
+        } else if node.kind == NodeKind::Delivery {
+            deliveries
+                .insert(node.name, old.deliveries.get(&origin).copied().unwrap_or_else(|| new.new_number()));
         } else if node.kind == NodeKind::Schema && new.pipeline.schemas[&node.name].role == Role::Entity {
             let before = old
                 .entities
@@ -187,6 +193,6 @@ fn renumber(old: &Catalog, new: &mut Catalog) -> Result<()> {
             entities.insert(node.name, EntityNumbers { number: before.number, fields: numbers });
         }
     }
-    (new.collections, new.entities) = (collections, entities);
+    (new.collections, new.entities, new.deliveries) = (collections, entities, deliveries);
     Ok(())
 }

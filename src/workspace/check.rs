@@ -9,9 +9,10 @@ use crate::{
     expr::{Expression, Library},
     extract,
     model::{
-        Collection, Definition, Destination, Extractor, Pipeline, Role, Schema, Setting, Settings, Transform,
-        feeds, names,
+        Collection, Definition, Delivery, Destination, Extractor, Pipeline, Role, Schema, Setting, Settings,
+        Transform, delivery, feeds, names, tables,
     },
+    query::export::Format,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -55,6 +56,7 @@ pub fn check(pipeline: &Pipeline) -> Report {
             Definition::Collection(collection) => check_collection(pipeline, &node.name, collection),
             Definition::Schema(schema) => check_schema(pipeline, &node.name, schema, &library),
             Definition::Extractor(extractor) => check_extractor(pipeline, &node.name, extractor),
+            Definition::Delivery(delivery) => check_delivery(pipeline, &node.name, delivery),
             Definition::Transform(transform) => check_transform(pipeline, &node.name, transform, &library),
         });
         report
@@ -81,8 +83,9 @@ pub fn check(pipeline: &Pipeline) -> Report {
         report.unfinished.extend(
             pipeline
                 .collections
-                .keys()
-                .filter_map(|name| Plan::compile(pipeline, name).err())
+                .iter()
+                .filter(|(_, each)| !each.is_virtual())
+                .filter_map(|(name, _)| Plan::compile(pipeline, name).err())
                 .map(|error| error.to_string()),
         );
     }
@@ -194,6 +197,10 @@ fn check_collection(pipeline: &Pipeline, name: &str, collection: &Collection) ->
             )?;
             names::check_stream(name)?;
         }
+        Ok(connector) if connector.has_tables() => collection
+            .settings
+            .check(&engine::table::settings(), &beside)
+            .and_then(|()| tables::check(&collection.settings))?,
         Ok(_) => collection
             .settings
             .check(&engine::collection_settings(), &beside)
@@ -225,6 +232,39 @@ fn check_collection(pipeline: &Pipeline, name: &str, collection: &Collection) ->
     match schema(pipeline, name)?.role {
         Role::Source => Ok(()),
         role => Err(format!("{role} `{name}` is not a source")),
+    }
+}
+
+fn check_delivery(pipeline: &Pipeline, name: &str, delivery: &Delivery) -> Result<(), String> {
+    pipeline.entity(&delivery.entity).map_err(|error| error.message)?;
+    check_kind(
+        pipeline,
+        &delivery.system,
+        |kind| kind.has_files() || kind.has_tables(),
+        "takes neither files nor tables",
+    )?;
+    let has_tables = Connector::of(&pipeline.systems[&delivery.system].kind)?.has_tables();
+    let path =
+        delivery::PATH.checked(|path| connector::clean(path).and(Format::of_name(path.as_ref())).map(drop));
+    let own = if has_tables { vec![delivery::TABLE] } else { vec![path, delivery::VERBATIM] };
+    delivery
+        .settings
+        .check(&[own, delivery::TIMING.into()].concat(), &["entity", "system", "description", "was"])?;
+    let is_same = |system: &String, target: Option<&str>| {
+        *system == delivery.system && target == Some(delivery.target())
+    };
+    let twin = pipeline
+        .deliveries
+        .iter()
+        .find(|(other, each)| *other != name && is_same(&each.system, Some(each.target())));
+    match twin {
+        Some((twin, _)) => Err(format!("`{twin}` writes to `{}` too", delivery.target())),
+        None if delivery.is_manual()
+            && delivery.settings.get(crate::model::schedule::SCHEDULE.key).is_some() =>
+        {
+            Err("it is manual, so it has no `schedule`".into())
+        }
+        None => Ok(()),
     }
 }
 

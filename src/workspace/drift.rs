@@ -53,7 +53,10 @@ impl Workspace {
         if !state.unknown.is_empty() {
             self.check_unlocked()?;
             let known = &catalog.pipeline.schema(&source)?.fields;
-            let inlet = (!catalog.pipeline.collection(collection)?.is_stream())
+            let inlet = catalog
+                .pipeline
+                .collection(collection)?
+                .reads_files()
                 .then(|| self.inlet(&catalog, collection))
                 .transpose()?;
             let paths: BTreeSet<_> = state.unknown.values().collect();

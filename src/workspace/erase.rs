@@ -52,6 +52,7 @@ impl Workspace {
                     .chain([id])
                     .map(str::to_lowercase)
                     .collect();
+                transaction.doubt_copies()?;
                 let is_found = rows + rejects > 0;
                 let feeding: BTreeSet<_> =
                     catalog.pipeline.feeding(entity).map(|(name, _)| catalog.collections[name]).collect();

@@ -6,7 +6,7 @@ use crate::{
     data::{Changes, Result, convert, words},
     expr::syntax,
     parallel::Cancel,
-    query::{Difference, Query, Reading, retype},
+    query::{Difference, Query, Reading, Records, retype},
     store::{Catalog, Snapshot, Transaction},
 };
 
@@ -95,6 +95,11 @@ pub fn drop_unowned(
                 reasons.get(number).map_or("", String::as_str)
             ));
         }
+    }
+    for &number in
+        old.deliveries.values().filter(|number| !new.deliveries.values().any(|kept| kept == *number))
+    {
+        transaction.drop_copy_state(number)?;
     }
     let entities: Vec<u64> = new.entities.values().map(|numbers| numbers.number).collect();
     for (name, &number) in

@@ -5,6 +5,7 @@ mod automap;
 mod branch;
 mod change;
 mod check;
+mod deliveries;
 pub mod demo;
 mod documents;
 mod drift;
@@ -21,6 +22,7 @@ mod scheduler;
 mod secrets;
 mod status;
 mod streams;
+mod tables;
 mod undo;
 
 use std::{
@@ -31,6 +33,7 @@ use std::{
 pub use automap::automap;
 pub use change::{Applied, Caution};
 pub use check::{Report, check};
+pub use deliveries::DeliveryStatus;
 pub use documents::SampleDocument;
 pub use edit::{Save, locate};
 pub use erase::Erased;
@@ -50,7 +53,7 @@ use crate::{
     model::{Collection, Destination, Pipeline, Settings, System},
     parallel::{Cancel, Flow},
     query::{
-        Query, Reading,
+        Query, Reading, Records,
         conflicts::{self, Conflict},
         why::{self, Why},
     },
@@ -148,6 +151,9 @@ impl Workspace {
             Access::Streams(open) => open(&settings)?
                 .streams()
                 .map(|streams| format!("it has {}", words::count(streams.len(), "stream"))),
+            Access::Tables(_) => self
+                .tables(system, &Cancel::default())
+                .map(|tables| format!("it has {}", words::count(tables.len(), "table"))),
             Access::Model => Chat::open(&settings)?.test(),
             Access::Alerts => webhook::send(
                 &settings,
@@ -204,9 +210,12 @@ impl Workspace {
     ) -> Result<Run> {
         let catalog = self.catalog()?;
         let number = catalog.collection_number(collection)?;
-        let mut outcome = match catalog.pipeline.collection(collection)?.is_stream() {
-            true => self.follow(&catalog, collection, request, cancel, show),
-            false => self
+        let mut outcome = match catalog.pipeline.collection(collection)? {
+            own if own.is_stream() => self.follow(&catalog, collection, request, cancel, show),
+            own if own.is_table() => self
+                .table(&catalog, collection)
+                .and_then(|inlet| engine::table::run(&self.store, &catalog, &inlet, request, cancel, show)),
+            _ => self
                 .inlet_to_run(&catalog, collection, request.dry_run, cancel)
                 .and_then(|inlet| engine::run(&self.store, &catalog, &inlet, request, cancel, show)),
         };

@@ -133,7 +133,9 @@ impl Workspace {
 
     /// As CSV or JSON Lines, by the file's name. Says how many there were.
     pub fn export_rejects(&self, collection: Option<&str>, chosen: &Chosen, path: &Path) -> Result<u64> {
-        let format = Format::of_extension(path)
+        let format = Format::of_name(path)
+            .ok()
+            .filter(|format| format.is_text())
             .ok_or_else(|| Error::input("end the file's name in .csv or .jsonl"))?;
         export::replace_file(path, |out| {
             let (mut count, mut put) = (0, |(text, ..): (String, usize, u64)| {

@@ -1,4 +1,4 @@
-//! A look at a collection's rows, whether they are in files or in a stream.
+//! A look at a collection's rows, whether they are in files, a stream or a table.
 
 use super::Workspace;
 use crate::{
@@ -47,6 +47,9 @@ impl Workspace {
     ) -> Result<Sample> {
         let source = source(&catalog.pipeline, name)?;
         let (known, declared) = (source.map_or(&[][..], |(_, fields)| fields), source.filter(|_| !as_found));
+        if catalog.pipeline.collection(name)?.is_table() {
+            return self.table(catalog, name)?.sample(declared, cancel);
+        }
         if catalog.pipeline.collection(name)?.is_stream() {
             let tap = self.tap(catalog, name)?;
             let messages = Some(tap.preview(SAMPLE_ROWS)?)
@@ -77,6 +80,10 @@ impl Workspace {
         chunks: usize,
         cancel: &Cancel,
     ) -> Result<(Inferred, bool)> {
+        if catalog.pipeline.collection(collection)?.is_table() {
+            let fields = self.table(catalog, collection)?.fields(cancel)?;
+            return Ok((Inferred { fields, ..Inferred::default() }, true));
+        }
         if catalog.pipeline.collection(collection)?.is_stream() {
             return self.tap(catalog, collection)?.infer(known).map(|inferred| (inferred, true));
         }

@@ -1,4 +1,4 @@
-//! Keeps streams running, runs collections when their schedules are due, and alerts when data is late.
+//! Keeps streams running and copies current, runs collections when they are due, and alerts when data is late.
 //!
 //! It sleeps until the next such time, or until the store changes. Processes agree on who runs by
 //! moving the collection's `served` time on in a transaction.
@@ -16,7 +16,7 @@ use notify::{RecursiveMode, Watcher};
 use super::{CollectionStatus, Workspace};
 use crate::{
     data::{Error, Kind, Result, time},
-    engine::{Plan, Request},
+    engine::{Plan, Request, deliver::Delivered},
     parallel::{self, Cancel},
     store::{Catalog, Run, Switch},
 };
@@ -40,6 +40,7 @@ pub enum Host {
 
 pub enum News {
     Ran(Box<Run>),
+    Delivered(String, Delivered),
     Trouble(Error),
 }
 
@@ -49,6 +50,7 @@ pub struct Scheduler {
     /// At most one wake-up waits, since one look covers all that came before it.
     wake: (Sender<()>, Receiver<()>),
     running: Mutex<BTreeSet<String>>,
+    delivering: Mutex<BTreeSet<String>>,
     /// The streams that it has started, and when each may be started again.
     following: Mutex<HashMap<String, i64>>,
     /// The collections whose alert is under way or has failed, and when to try each again.
@@ -74,6 +76,7 @@ impl Scheduler {
             stop: Cancel::default(),
             wake: bounded(1),
             running: Mutex::default(),
+            delivering: Mutex::default(),
             following: Mutex::default(),
             alerting: Mutex::default(),
         }
@@ -91,7 +94,7 @@ impl Scheduler {
 
     /// Whether a schedule's run is under way. A stream loses nothing by being stopped.
     pub fn is_running(&self) -> bool {
-        !locked(&self.running).is_empty()
+        !locked(&self.running).is_empty() || !locked(&self.delivering).is_empty()
     }
 
     pub fn serve(&self, workspace: &Workspace, tell: Tell<'_>) -> Result<()> {
@@ -140,7 +143,7 @@ impl Scheduler {
         statuses.retain(|(name, status)| self.host.serves(status) && !locked(&self.running).contains(name));
         // Whoever has waited longest goes first.
         statuses.sort_by_key(|(_, status)| status.next_run);
-        let mut next = i64::MAX;
+        let mut next = self.deliver(workspace, &catalog, scope, tell)?;
         for (name, status) in statuses {
             let is_new = status.schedule.is_some()
                 && status.schedule.as_ref() != status.state.served.as_ref().map(|(text, _)| text);
@@ -178,6 +181,41 @@ impl Scheduler {
                     Err(error) => tell(News::Trouble(error)),
                 });
             }
+        }
+        Ok(next)
+    }
+
+    /// Starts the deliveries that are due, and returns when the next is. The studio leaves schedules to `serve`.
+    fn deliver<'scope>(
+        &'scope self,
+        workspace: &'scope Workspace,
+        catalog: &Catalog,
+        scope: &'scope thread::Scope<'scope, '_>,
+        tell: Tell<'scope>,
+    ) -> Result<i64> {
+        let (mut next, now) = (i64::MAX, time::now());
+        for name in catalog.deliveries.keys().cloned() {
+            if locked(&self.delivering).contains(&name) {
+                continue;
+            }
+            let status = workspace.delivery_status(catalog, &name)?;
+            let Some(due) = status.due.filter(|_| self.host == Host::Server || !status.is_scheduled) else {
+                continue;
+            };
+            if due > now || status.running.is_some() {
+                next = next.min(if due > now { due } else { now + BUSY_RETRY });
+                continue;
+            }
+            locked(&self.delivering).insert(name.clone());
+            parallel::spawn(scope, move || {
+                match workspace.deliver(&name, Default::default(), &self.stop) {
+                    Ok(delivered) => tell(News::Delivered(name.clone(), delivered)),
+                    Err(error) if matches!(error.kind, Kind::Busy | Kind::Cancelled) => {}
+                    Err(error) => tell(News::Trouble(error)),
+                }
+                locked(&self.delivering).remove(&name);
+                self.wake();
+            });
         }
         Ok(next)
     }

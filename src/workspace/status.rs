@@ -19,6 +19,7 @@ const RECENT_RUNS: usize = 50;
 pub struct Overview {
     pub catalog: Catalog,
     pub collections: HashMap<String, CollectionStatus>,
+    pub deliveries: HashMap<String, super::DeliveryStatus>,
     /// Newest first.
     pub runs: Vec<Run>,
     /// For each entity, a number that changes when its records may have.
@@ -48,6 +49,11 @@ impl Workspace {
         for name in overview.catalog.collections.keys() {
             overview.collections.insert(name.clone(), self.status_in(&snapshot, &overview.catalog, name)?);
         }
+        for name in overview.catalog.deliveries.keys() {
+            overview
+                .deliveries
+                .insert(name.clone(), self.delivery_status_in(&snapshot, &overview.catalog, name)?);
+        }
         for (name, numbers) in &overview.catalog.entities {
             let mut hash = DefaultHasher::new();
             (
@@ -62,9 +68,15 @@ impl Workspace {
     }
 
     /// Lists a collection's files. One that was touched is read to compare it, up to `compare_bytes`.
-    /// A stream has none, and is only checked to be there.
+    /// A stream or a table has none, and is only checked to be there.
     pub fn files(&self, catalog: &Catalog, collection: &str, compare_bytes: u64) -> Result<CollectionFiles> {
-        if catalog.pipeline.collection(collection)?.is_stream() {
+        let own = catalog.pipeline.collection(collection)?;
+        if own.is_table() {
+            let unfinished = !own.is_virtual() && Plan::compile(&catalog.pipeline, collection).is_err();
+            let fields = self.table(catalog, collection)?.fields(&Default::default());
+            return fields.map(|_| CollectionFiles { unfinished, ..CollectionFiles::default() });
+        }
+        if own.is_stream() {
             let tap = self.tap(catalog, collection)?;
             let unfinished = Plan::compile(&catalog.pipeline, collection).is_err();
             return tap
@@ -85,8 +97,8 @@ impl Workspace {
     /// Lists a collection's files without loading any, and records what it found.
     pub fn sync(&self, collection: &str) -> Result<CollectionFiles> {
         let catalog = self.catalog()?;
-        if catalog.pipeline.collection(collection)?.is_stream() {
-            return Err(Error::definition(format!("`{collection}` is a stream, and has no files"))
+        if !catalog.pipeline.collection(collection)?.reads_files() {
+            return Err(Error::definition(format!("`{collection}` reads no files"))
                 .hint("`braid positions` shows what is left to read"));
         }
         let (number, files) =

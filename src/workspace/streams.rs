@@ -65,7 +65,9 @@ impl Workspace {
     pub fn tap(&self, catalog: &Catalog, name: &str) -> Result<Tap> {
         let collection = catalog.pipeline.collection(name)?;
         if !collection.is_stream() {
-            return Err(Error::definition(format!("collection `{name}` reads files, and has no position")));
+            return Err(Error::definition(format!(
+                "collection `{name}` has neither a stream nor a cursor, and so no position"
+            )));
         }
         let tap = self.tap_of(
             catalog.pipeline.system(&collection.system)?,

@@ -23,4 +23,5 @@ mod secrets;
 mod services;
 mod story;
 mod streams;
+mod tables;
 mod topics;

@@ -161,8 +161,13 @@ impl FileSystem for Bucket {
             .map(drop)
     }
 
-    fn upload(&self, from: &std::path::Path, path: &str) -> Result<()> {
-        if self.head(path)?.is_some() {
+    fn place(&self, path: &str) -> String {
+        format!("{} {} {:?}", self.host, self.store, self.locate(path).ok())
+    }
+
+    fn upload(&self, from: &std::path::Path, path: &str, overwrite: super::Overwrite) -> Result<()> {
+        let mode = if overwrite == super::Overwrite::Yes { PutMode::Overwrite } else { PutMode::Create };
+        if mode == PutMode::Create && self.head(path)?.is_some() {
             return Err(Error::input(format!("`{path}` is there already"))
                 .hint("nothing is written over, so rename one of the two"));
         }
@@ -175,11 +180,7 @@ impl FileSystem for Bucket {
         let mut part = next_part()?;
         if (part.len() as u64) < PART_BYTES {
             return self
-                .call(
-                    FINISH_WITHIN,
-                    "write to",
-                    self.store.put_opts(&location, part.into(), PutMode::Create.into()),
-                )
+                .call(FINISH_WITHIN, "write to", self.store.put_opts(&location, part.into(), mode.into()))
                 .map(drop);
         }
         self.runtime.wait(async {

@@ -3,17 +3,17 @@
 use super::{Canvas, Focus, graph::Spot, runs};
 use crate::{
     connector::Connector,
-    engine::Request,
+    engine::{Request, deliver::Terms},
     model::{Collection, Node, NodeKind, Role},
     store::{Concern, Run, Switch},
     tui::dialogs::rejects::{self, Scope},
     tui::{
         context::{Context, Effect, Outside, Tone},
         dialogs::{
-            changes, collection, data, execute, extractor, load, nodes, persistence, positions, properties,
-            reports, rules, schema, status,
+            changes, collection, data, delivery, execute, extractor, load, nodes, persistence, positions,
+            properties, reports, rules, schema, status,
             system::{self, Purpose},
-            transform, why,
+            table, transform, why,
         },
         kit::{
             picker::{Item, Picker},
@@ -74,10 +74,46 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     .footer("map fields")
     .menu()
     .when(|canvas, _| canvas.lacks(NodeKind::Schema)),
+    Action::new(&["enter", "v"], "View Data", |canvas: &mut Canvas, context| {
+        table::view(&canvas.name(), context)
+    })
+    .footer("view data")
+    .menu()
+    .when(|canvas, context| is_collection(canvas, context, Collection::is_virtual)),
+    Action::new(&["r"], "Execute pipeline", execute)
+        .menu()
+        .when(|canvas, context| is_collection(canvas, context, Collection::is_virtual)),
+    Action::new(&["enter", "r"], "Deliver now", |canvas: &mut Canvas, context| {
+        delivery::deliver(&canvas.name(), Terms::default(), context)
+    })
+    .footer("deliver")
+    .menu()
+    .when(|canvas, _| canvas.is(NodeKind::Delivery)),
+    Action::new(&["C"], "Deliver, comparing every record", |canvas: &mut Canvas, context| {
+        delivery::deliver(&canvas.name(), Terms { full: true, ..Terms::default() }, context)
+    })
+    .menu()
+    .when(|canvas, _| canvas.is(NodeKind::Delivery)),
+    Action::new(&["e"], "Edit", |canvas: &mut Canvas, context| delivery::edit(&canvas.name(), context))
+        .footer("edit")
+        .menu()
+        .when(|canvas, _| canvas.is(NodeKind::Delivery)),
+    Action::new(&["o"], "Add Delivery", |canvas: &mut Canvas, context| {
+        delivery::add(&canvas.name(), context)
+    })
+    .footer("deliver to")
+    .menu()
+    .when(is_entity),
+    Action::new(&["p"], "Cursor", |canvas: &mut Canvas, context| table::cursor(&canvas.name(), context))
+        .footer("cursor")
+        .menu()
+        .when(|canvas, context| is_collection(canvas, context, Collection::has_cursor)),
     Action::new(&["enter", "r"], "Execute pipeline", execute)
         .footer("execute")
         .menu()
-        .when(|canvas, context| canvas.is(NodeKind::Collection) && !is_streaming(canvas, context))
+        .when(|canvas, context| {
+            is_collection(canvas, context, |each| !each.is_virtual()) && !is_streaming(canvas, context)
+        })
         .needs(can_run),
     Action::new(&["enter", "r"], "Pause on arrival", pause)
         .footer("pause on arrival")
@@ -85,11 +121,11 @@ pub const ACTIONS: &[Action<Canvas>] = &[
         .when(|canvas, context| canvas.is(NodeKind::Collection) && is_streaming(canvas, context)),
     Action::new(&["r"], "Pause on arrival", pause)
         .footer("pause")
-        .when(|canvas, context| !canvas.is(NodeKind::Collection) && is_streaming(canvas, context)),
+        .when(|canvas, context| !canvas.runs_itself() && is_streaming(canvas, context)),
     Action::new(&["enter", "e"], "Edit", edit)
         .footer("edit")
         .menu()
-        .when(|canvas, _| canvas.node().is_some() && !canvas.is(NodeKind::Collection)),
+        .when(|canvas, _| canvas.node().is_some() && !canvas.runs_itself()),
     Action::new(&["m", "space"], "Open menu", open_menu)
         .footer("menu")
         .when(|canvas, _| canvas.placed().is_some() && canvas.focus == Focus::Graph),
@@ -113,14 +149,16 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     .when(|canvas, context| running(canvas, context).is_some()),
     Action::new(&["r"], "Execute pipeline", execute)
         .footer("run")
-        .when(|canvas, context| !canvas.is(NodeKind::Collection) && !is_streaming(canvas, context))
+        .when(|canvas, context| !canvas.runs_itself() && !is_streaming(canvas, context))
         .needs(can_run),
     Action::new(&["v"], "View Data", |canvas: &mut Canvas, context| data::open(&canvas.name(), context))
         .footer("view data")
         .menu()
         .when(is_entity),
     Action::new(&["v"], "View Data", |_: &mut Canvas, _| {})
-        .when(|canvas, context| !is_entity(canvas, context))
+        .when(|canvas, context| {
+            !is_entity(canvas, context) && !is_collection(canvas, context, Collection::is_virtual)
+        })
         .needs(|_, _| Err("only an entity stores records; select one")),
     Action::new(&["p"], "Edit properties", |canvas: &mut Canvas, context| {
         persistence::open(&canvas.name(), context)
@@ -188,7 +226,7 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     Action::new(&["p"], "Positions", |canvas: &mut Canvas, context| positions::open(&canvas.name(), context))
         .footer("positions")
         .menu()
-        .when(|canvas, context| canvas.is(NodeKind::Collection) && !reads_files(canvas, context)),
+        .when(|canvas, context| is_collection(canvas, context, Collection::is_stream)),
     Action::new(&["A"], "Accept the changed columns", |canvas: &mut Canvas, context| {
         canvas.collection().into_iter().for_each(|name| context.accept_drift(name))
     })
@@ -202,14 +240,14 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     })
     .footer("start")
     .menu()
-    .when(reads_files)
+    .when(can_have_schedule)
     .needs(|canvas, context| can_start(&canvas.name(), context)),
     Action::new(&["P"], "Pause the schedule", |canvas: &mut Canvas, context| {
         context.switch(canvas.name(), Switch::Paused)
     })
     .footer("pause")
     .menu()
-    .when(reads_files)
+    .when(can_have_schedule)
     .needs(|canvas, context| can_pause(&canvas.name(), context)),
     Action::new(&["s"], "Sync source files", |canvas: &mut Canvas, context| context.sync(&canvas.name()))
         .menu()
@@ -298,6 +336,10 @@ impl Canvas {
         self.node().is_some_and(|node| node.kind == kind)
     }
 
+    fn runs_itself(&self) -> bool {
+        self.is(NodeKind::Collection) || self.is(NodeKind::Delivery)
+    }
+
     /// Whether the selection is the placeholder after a node of this kind.
     fn lacks(&self, kind: NodeKind) -> bool {
         self.focus == Focus::Graph
@@ -364,13 +406,16 @@ fn is_entity(canvas: &Canvas, context: &Context) -> bool {
         && context.pipeline().schemas.get(&canvas.name()).is_some_and(|schema| schema.role == Role::Entity)
 }
 
+fn is_collection(canvas: &Canvas, context: &Context, such: fn(&Collection) -> bool) -> bool {
+    canvas.is(NodeKind::Collection) && context.pipeline().collections.get(&canvas.name()).is_some_and(such)
+}
+
 fn reads_files(canvas: &Canvas, context: &Context) -> bool {
-    canvas.is(NodeKind::Collection)
-        && context
-            .pipeline()
-            .collections
-            .get(&canvas.name())
-            .is_some_and(|collection| !collection.is_stream())
+    is_collection(canvas, context, Collection::reads_files)
+}
+
+fn can_have_schedule(canvas: &Canvas, context: &Context) -> bool {
+    is_collection(canvas, context, |each| !each.is_stream() && !each.is_virtual())
 }
 
 /// Whether the selected branch is a stream's that is running, or is about to.

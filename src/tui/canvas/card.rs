@@ -41,12 +41,14 @@ impl Card {
         let node = match spot {
             Spot::Node(node) => node,
             Spot::After(node) if node.kind == NodeKind::System => {
-                let has_streams =
-                    Connector::of(&pipeline.systems[&node.name].kind).is_ok_and(Connector::has_streams);
-                return if has_streams {
-                    Self::new("stream", "Select a stream", "press Enter")
-                } else {
-                    Self::new("files", "Set file path", "press Enter")
+                return match Connector::of(&pipeline.systems[&node.name].kind) {
+                    Ok(connector) if connector.has_streams() => {
+                        Self::new("stream", "Select a stream", "press Enter")
+                    }
+                    Ok(connector) if connector.has_tables() => {
+                        Self::new("table", "Select a table", "press Enter")
+                    }
+                    _ => Self::new("files", "Set file path", "press Enter"),
                 };
             }
             Spot::After(node) if node.kind == NodeKind::Extractor => {
@@ -87,6 +89,20 @@ impl Card {
                 }
             }
             NodeKind::Collection => Self::of_collection(name, context),
+            NodeKind::Delivery => {
+                let status = monitor.overview.deliveries.get(name).cloned().unwrap_or_default();
+                let card =
+                    Self::new(&format!("to {}", pipeline.deliveries[name].system), name, status.word());
+                match (&status.running, &status.failure) {
+                    (Some(progress), _) => {
+                        card.signed("▶", theme::ACCENT, words::count(progress.rows, "record"))
+                    }
+                    (_, Some(_)) => card
+                        .toned(if status.awaits_consent { Tone::Warning } else { Tone::Bad }, status.word()),
+                    _ if status.is_behind => card.signed("+", theme::ACCENT, status.word()),
+                    _ => card.toned(Tone::Good, status.word()),
+                }
+            }
             NodeKind::Extractor => Self::new(
                 "extractor",
                 name,
@@ -150,12 +166,16 @@ impl Card {
 
     /// The most pressing thing first.
     fn of_collection(name: &str, context: &Context) -> Self {
-        let status = context.status_of(name);
+        let (status, own) = (context.status_of(name), &context.pipeline().collections[name]);
         let card = Self::new(
             if status.is_stream {
                 "stream"
+            } else if own.is_virtual() {
+                "virtual table"
             } else if status.schedule.is_some() {
                 "scheduled"
+            } else if own.is_table() {
+                "table"
             } else {
                 "collection"
             },
@@ -171,12 +191,20 @@ impl Card {
             (None, None) => {}
         }
         if let Some(progress) = &status.running {
-            return card.signed("▶", theme::ACCENT, format!("{:.0}%", progress.share() * 100.0));
+            return card.signed(
+                "▶",
+                theme::ACCENT,
+                if own.is_table() {
+                    words::count(progress.rows, "row")
+                } else {
+                    format!("{:.0}%", progress.share() * 100.0)
+                },
+            );
         }
         let files = match context.monitor.files.get(name) {
             None => return card,
             Some(Err(_)) => {
-                return card.toned(Tone::Bad, if status.is_stream { "no access" } else { "cannot list" });
+                return card.toned(Tone::Bad, if own.reads_files() { "cannot list" } else { "no access" });
             }
             Some(Ok(files)) => files,
         };
@@ -203,6 +231,11 @@ impl Card {
             () if status.rejects > 0 => card.toned(Tone::Warning, words::count(status.rejects, "reject")),
             () if status.is_stream => card.signed("‖", theme::DIM, "Inactive"),
             () if status.is_paused() && status.schedule.is_some() => card.signed("‖", theme::DIM, "paused"),
+            () if own.is_virtual() => card.toned(Tone::Good, "on demand"),
+            () if own.is_table() => match &status.last_load {
+                Some(run) => card.toned(Tone::Good, words::count(run.counts.loaded, "row")),
+                None => card.signed("+", theme::ACCENT, "not run yet"),
+            },
             () if files.present == 0 && files.rows == 0 => Self { state: "no files".into(), ..card },
             () => card.toned(Tone::Good, words::count(files.rows, "row")),
         }

@@ -88,15 +88,20 @@ impl Graph {
             Spot::After(_) => Vec::new(),
             Spot::Node(node) => {
                 let next: Vec<Node> = match node.kind {
-                    NodeKind::System => pipeline.dependents(node),
+                    NodeKind::System => pipeline
+                        .collections_of(&node.name)
+                        .map(|(name, _)| NodeKind::Collection.named(name))
+                        .collect(),
                     NodeKind::Collection => {
                         placed.collection = Some(node.name.clone());
                         let Collection { source, extractor, .. } = &pipeline.collections[&node.name];
                         let sources = source.iter().map(|name| NodeKind::Schema.named(name));
                         sources.chain(extractor.iter().map(|name| NodeKind::Extractor.named(name))).collect()
                     }
-                    NodeKind::Extractor => Vec::new(),
-                    NodeKind::Schema if is_extracted => Vec::new(),
+                    NodeKind::Extractor | NodeKind::Delivery => Vec::new(),
+                    NodeKind::Schema if is_extracted || pipeline.entity(&node.name).is_ok() => {
+                        pipeline.deliveries_by(|each| &each.entity, &node.name).collect()
+                    }
                     NodeKind::Schema => pipeline
                         .transforms_from(&node.name)
                         .map(|(name, _)| NodeKind::Transform.named(name))
@@ -109,7 +114,10 @@ impl Graph {
                 let is_end = match node.kind {
                     NodeKind::System => {
                         Connector::of(&pipeline.systems[&node.name].kind).is_ok_and(Connector::holds_no_data)
+                            || pipeline.deliveries.values().any(|each| each.system == node.name)
                     }
+                    NodeKind::Collection => pipeline.collections[&node.name].is_virtual(),
+                    NodeKind::Delivery => true,
                     kind => kind == NodeKind::Schema && (is_extracted || pipeline.entity(&node.name).is_ok()),
                 };
                 let missing = (next.is_empty() && !is_end).then(|| Spot::After(node.clone()));

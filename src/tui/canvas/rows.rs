@@ -53,6 +53,9 @@ impl RowsPane {
         let Some(placed) = placed else { return *self = Self::default() };
         let entity = match &placed.spot {
             Spot::Node(node) if node.kind == NodeKind::Schema => catalog.entities.get_key_value(&node.name),
+            Spot::Node(node) if node.kind == NodeKind::Delivery => {
+                catalog.entities.get_key_value(&catalog.pipeline.deliveries[&node.name].entity)
+            }
             _ => None,
         };
         let first_collection = || {

@@ -76,6 +76,9 @@ fn running(progress: Progress, room: usize) -> String {
     if progress.live.is_some() {
         return format!("streaming · {}", words::count(progress.rows, "row"));
     }
+    if progress.total_bytes == 0 {
+        return format!("reading · {}", words::count(progress.rows, "row"));
+    }
     let rate = match progress.rows_per_second() {
         rate if rate >= 1e6 => format!("{:.1}M", rate / 1e6),
         rate if rate >= 1e4 => format!("{:.0}k", rate / 1e3),

@@ -37,6 +37,9 @@ pub fn add(system: &str, context: &mut Context) {
     if Connector::of(&context.pipeline().systems[system].kind).is_ok_and(Connector::has_streams) {
         return super::stream::add(system, context);
     }
+    if Connector::of(&context.pipeline().systems[system].kind).is_ok_and(Connector::has_tables) {
+        return super::table::add(system, context);
+    }
     let collection = Collection { system: system.into(), ..Collection::default() };
     let items = vec![
         Item::new("Structured source collection", "rows in CSV, JSON, XML, Parquet, Avro or workbooks"),
@@ -220,7 +223,7 @@ impl PathDialog {
                         };
                         files
                             .iter()
-                            .try_for_each(|file| system.upload(file, &to(file)))
+                            .try_for_each(|file| system.upload(file, &to(file), connector::Overwrite::Never))
                             .map(|()| format!("Uploaded {}", words::count(files.len(), "file")))
                     },
                     context,

@@ -13,14 +13,12 @@ use ratatui::{
 
 use super::why;
 use crate::{
-    data::{self, Error, Result, words},
+    data::{self, Result, words},
+    engine::table::VirtualTable,
     expr::syntax,
     model::{META_UPDATED, names},
     parallel::Cancel,
-    query::{
-        self, Query, Table,
-        export::{self, Format},
-    },
+    query::{self, Query, Records, Table},
     tui::{
         context::{Context, Message, Slot, Tone},
         kit::{
@@ -33,7 +31,7 @@ use crate::{
             text, theme, viewer,
         },
     },
-    workspace::{self, Workspace},
+    workspace::Workspace,
 };
 
 /// Records read at a time: a few screens' worth.
@@ -44,8 +42,25 @@ const FILTER: usize = 0;
 const INCLUDE: usize = 1;
 const ORDER: usize = 2;
 
+/// A query that has been counted, and can be read from any position.
+enum Pages {
+    Stored(query::View),
+    Virtual(Box<VirtualTable>, u64),
+}
+
+impl Pages {
+    fn count(&self) -> u64 {
+        match self {
+            Self::Stored(view) => view.count,
+            Self::Virtual(_, count) => *count,
+        }
+    }
+}
+
 pub struct DataView {
+    /// Or the collection, if it is a virtual table.
     entity: String,
+    is_virtual: bool,
     fields: Vec<data::Field>,
     inputs: [LineInput; 3],
     /// The input that is being typed in.
@@ -55,7 +70,7 @@ pub struct DataView {
     /// The state of the entity that is shown: its records' version, and the definitions'.
     version: (Option<u64>, u64),
     /// None while the records are being counted.
-    view: Option<Arc<query::View>>,
+    view: Option<Arc<Pages>>,
     percent: Arc<AtomicU64>,
     page: (usize, Table),
     grid: Grid,
@@ -69,15 +84,24 @@ pub struct DataView {
 }
 
 pub fn open(entity: &str, context: &mut Context) {
+    show(entity, None, context);
+}
+
+pub fn open_virtual(collection: &str, fields: Vec<data::Field>, context: &mut Context) {
+    show(collection, Some(fields), context);
+}
+
+fn show(entity: &str, virtual_fields: Option<Vec<data::Field>>, context: &mut Context) {
     let input = |(_, ghost): (&str, &str)| {
         let mut input = LineInput::default();
-        input.ghost = ghost.into();
+        input.ghost = if virtual_fields.is_some() && ghost == "id" { "its key" } else { ghost }.into();
         input
     };
     context.open(DataView {
         entity: entity.into(),
-        fields: Vec::new(),
         inputs: LABELS.map(input),
+        is_virtual: virtual_fields.is_some(),
+        fields: virtual_fields.unwrap_or_default(),
         editing: None,
         completion: Completion::default(),
         query: Query::default(),
@@ -99,7 +123,7 @@ impl DataView {
         Part {
             table: &self.page.1,
             start: self.page.0,
-            total: self.view.as_ref().map_or(self.page.0 + self.page.1.rows, |view| view.count as usize),
+            total: self.view.as_ref().map_or(self.page.0 + self.page.1.rows, |view| view.count() as usize),
         }
     }
 
@@ -112,22 +136,27 @@ impl DataView {
         let (entity, query, percent, messages) =
             (self.entity.clone(), self.query.clone(), Arc::new(AtomicU64::new(0)), context.messages.clone());
         self.percent = percent.clone();
-        let limit = self.follows.then_some(PAGE as u64);
+        let (limit, is_virtual) = (self.follows.then_some(PAGE as u64), self.is_virtual);
         let count = move |workspace: &Workspace, cancel: &Cancel| {
+            if is_virtual {
+                let table = workspace.virtual_table(&entity, &query, cancel)?;
+                return table.count(cancel).map(|count| Pages::Virtual(Box::new(table), count));
+            }
             query::View::of(&workspace.query(&entity, &Query { limit, ..query })?, cancel, &mut |done| {
                 if percent.swap((done * 100.0) as u64, Ordering::Relaxed) != (done * 100.0) as u64 {
                     let _ = messages.send(Message::Redraw);
                 }
             })
+            .map(Pages::Stored)
         };
         self.counting.start(
             context,
             count,
-            context.reply(|dialog: &mut Self, view: Result<query::View>, context| match view {
+            context.reply(|dialog: &mut Self, view: Result<Pages>, context| match view {
                 Ok(view) => {
                     let wanted =
                         if std::mem::take(&mut dialog.seeks_end) { usize::MAX } else { dialog.grid.rows.at };
-                    dialog.grid.rows.at = wanted.min(view.count.saturating_sub(1) as usize);
+                    dialog.grid.rows.at = wanted.min(view.count().saturating_sub(1) as usize);
                     dialog.view = Some(Arc::new(view));
                     dialog.fetch(context);
                     dialog.changed(context);
@@ -138,7 +167,7 @@ impl DataView {
         if self.view.is_none() && self.query.order_by.is_none() {
             self.fetch(context);
             // With a filter, even the first records can take a whole pass to find.
-            if self.query.filter.is_none() {
+            if self.query.filter.is_none() && !self.is_virtual {
                 context.hold_keys();
             }
         }
@@ -148,8 +177,11 @@ impl DataView {
     fn fetch(&mut self, context: &mut Context) {
         let (entity, query, view) = (self.entity.clone(), self.query.clone(), self.view.clone());
         let start = view.as_ref().map_or(0, |_| self.grid.rows.at.saturating_sub(PAGE / 2));
-        let read = move |workspace: &Workspace, cancel: &Cancel| match view {
-            Some(view) => view.page(&workspace.query(&entity, &query)?, start as u64, PAGE),
+        let is_virtual = self.is_virtual;
+        let read = move |workspace: &Workspace, cancel: &Cancel| match view.as_deref() {
+            Some(Pages::Stored(view)) => view.page(&workspace.query(&entity, &query)?, start as u64, PAGE),
+            Some(Pages::Virtual(table, _)) => table.page(start as u64, PAGE, cancel),
+            None if is_virtual => workspace.virtual_table(&entity, &query, cancel)?.page(0, PAGE, cancel),
             None => workspace.query(&entity, &Query { limit: Some(PAGE as u64), ..query })?.collect(cancel),
         };
         self.paging.start(
@@ -257,55 +289,6 @@ impl DataView {
         self.completion = Completion::default();
     }
 
-    fn export(&mut self, context: &mut Context) {
-        let (entity, query, folder) =
-            (self.entity.clone(), self.query.clone(), context.workspace.folder().to_owned());
-        let format_of = |path: &str| {
-            Format::of_extension(path.as_ref()).ok_or_else(|| "end the name in .csv or .jsonl".to_owned())
-        };
-        let fields = vec![
-            Field::text("file", "File", "")
-                .or(&format!("{entity}.csv"))
-                .hint("All records that match, as CSV or JSON Lines.")
-                .check(move |path| format_of(path).map(drop)),
-            Field::switch("replace", "Replace it", false)
-                .hint("Space switches it. Write over a file of that name."),
-        ];
-        context.open(Form::new("Export", fields, "Export", move |values, context| {
-            let (entity, query, folder, name, replace) = (
-                entity.clone(),
-                query.clone(),
-                folder.clone(),
-                values.get("file").to_owned(),
-                values.optional("replace").is_some(),
-            );
-            let write = move |workspace: &Workspace| {
-                let (path, format) =
-                    (workspace::locate(&folder, &name)?, format_of(&name).map_err(Error::input)?);
-                if path.exists() && !replace {
-                    return Err(Error::input(format!("{} is there already", path.display()))
-                        .hint("choose another name, or switch on Replace it"));
-                }
-                let exported = export::replace_file(&path, |out| {
-                    export::write(&workspace.query(&entity, &query)?, format, false, out, &Cancel::default())
-                })?;
-                Ok(format!("Exported {} to {}", words::count(exported.records, "record"), path.display()))
-            };
-            context.say(Tone::Good, "Exporting…");
-            context.spawn(write, |outcome, context| match outcome {
-                Ok(done) => {
-                    context.say(Tone::Good, done);
-                    context.close();
-                }
-                Err(error) => {
-                    context.status = None;
-                    context.refuse(error);
-                }
-            });
-            context.hold_keys();
-        }));
-    }
-
     fn id(&self, row: usize) -> String {
         self.page.1.columns[0].get(row).to_string()
     }
@@ -349,6 +332,10 @@ impl DataView {
         self.editing.is_none()
     }
 
+    fn browsing_stored(&self, _: &Context) -> bool {
+        self.editing.is_none() && !self.is_virtual
+    }
+
     fn has_record(&self, _: &Context) -> Result<(), &'static str> {
         require(self.selected().is_some(), "no record is selected")
     }
@@ -375,8 +362,10 @@ impl Screen for DataView {
         }),
         Action::new(&["esc"], "Back to the records, as they are", Self::revert)
             .when(|view, _| view.editing.is_some()),
-        Action::new(&["enter"], "Open the record", |view: &mut Self, context| {
-            view.selected().into_iter().for_each(|row| why::record(&view.entity, &view.id(row), context))
+        Action::new(&["enter"], "Open the record", |view: &mut Self, context| match view.selected() {
+            Some(row) if view.is_virtual => context.open(viewer::Page::of_row(&view.page.1, row)),
+            Some(row) => why::record(&view.entity, &view.id(row), context),
+            None => {}
         })
         .footer("open")
         .when(Self::browsing)
@@ -387,12 +376,12 @@ impl Screen for DataView {
             })
         })
         .footer("why")
-        .when(Self::browsing)
+        .when(Self::browsing_stored)
         .needs(Self::has_record),
         Action::new(&["C"], "Conflicts", |view: &mut Self, context| why::conflicts(&view.entity, context))
-            .when(Self::browsing),
+            .when(Self::browsing_stored),
         Action::new(&["X"], "Erase the record for good", Self::erase)
-            .when(Self::browsing)
+            .when(Self::browsing_stored)
             .needs(Self::has_record),
         Action::new(&["/", "f"], "Filter", |view: &mut Self, _| view.edit(Some(FILTER)))
             .footer("filter")
@@ -425,8 +414,13 @@ impl Screen for DataView {
             view.apply(context);
         })
         .footer("follow")
+        .when(Self::browsing_stored),
+        Action::new(&["f5"], "Query it again", Self::load).footer("refresh").when(|view, _| view.is_virtual),
+        Action::new(&["e"], "Export", |view: &mut Self, context| {
+            super::export::open(&view.entity, view.is_virtual, view.query.clone(), context)
+        })
+        .footer("export")
         .when(Self::browsing),
-        Action::new(&["e"], "Export", Self::export).footer("export").when(Self::browsing),
     ];
 
     fn opened(&mut self, context: &mut Context) {
@@ -438,10 +432,10 @@ impl View for DataView {
     fn title(&self) -> String {
         let count = match &self.view {
             _ if self.follows => "following, the newest first".into(),
-            Some(view) if view.count > 0 => format!(
+            Some(view) if view.count() > 0 => format!(
                 "record {} of {}",
                 words::grouped(self.grid.rows.at as u64 + 1),
-                words::grouped(view.count)
+                words::grouped(view.count())
             ),
             Some(_) => "0 records".into(),
             None if self.counting.is_busy() => format!("reading… {}%", self.percent.load(Ordering::Relaxed)),
@@ -476,7 +470,7 @@ impl View for DataView {
         text::put_lines(frame, &mut area, vec![below]);
         let part = Part { table: &self.page.1, start: self.page.0, total: self.part().total };
         self.grid.draw(frame, area, part, self.editing.is_none());
-        if self.view.as_ref().is_some_and(|view| view.count == 0) {
+        if self.view.as_ref().is_some_and(|view| view.count() == 0) {
             text::take_rows(&mut area, 2);
             text::put_lines(
                 frame,
@@ -517,7 +511,9 @@ impl View for DataView {
         if (!self.counting.is_busy() || self.version.1 != version.1)
             && std::mem::replace(&mut self.version, version) != version
         {
-            self.fields = Query::fields(context.catalog(), &self.entity).unwrap_or_default();
+            if !self.is_virtual {
+                self.fields = Query::fields(context.catalog(), &self.entity).unwrap_or_default();
+            }
             self.load(context);
         }
     }

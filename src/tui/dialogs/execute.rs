@@ -53,6 +53,9 @@ pub struct Execute {
 
 /// A stream has no parameters, and starts at once.
 pub fn open(collection: &str, context: &mut Context) {
+    if context.pipeline().collections[collection].is_table() {
+        return super::table::execute(collection, context);
+    }
     match Plan::compile(context.pipeline(), collection) {
         Ok(_) if context.status_of(collection).is_stream => {
             context.switch(collection.into(), Switch::Started)

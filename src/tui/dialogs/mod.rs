@@ -5,7 +5,9 @@ mod browser;
 pub mod changes;
 pub mod collection;
 pub mod data;
+pub mod delivery;
 pub mod execute;
+mod export;
 pub mod extractor;
 mod jobs;
 pub mod load;
@@ -20,6 +22,7 @@ pub mod schema;
 pub mod status;
 mod stream;
 pub mod system;
+pub mod table;
 pub mod transform;
 
 pub mod why;

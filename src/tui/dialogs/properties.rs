@@ -1,6 +1,6 @@
 //! A collection's properties: its schedule, how its files are parsed, and what happens to them.
 
-use super::{nodes, reports::clock_in};
+use super::{nodes, reports::clock_in, table};
 use crate::{
     data::{time, words},
     engine::{self, PATH, stream::tap},
@@ -21,7 +21,7 @@ const MODE: &str = "mode";
 const ON_SCHEDULE: &str = "On Schedule";
 const MODES: [(&str, &str); 2] = [
     ("Manual", "It runs when you execute it."),
-    (ON_SCHEDULE, "It takes new files while `braid serve` runs, and in the studio once you start it there."),
+    (ON_SCHEDULE, "It takes new data while `braid serve` runs, and in the studio once you start it there."),
 ];
 const PARSING: usize = 1;
 
@@ -47,6 +47,17 @@ fn form(name: &str, context: &Context) -> Form {
         (title, Box::new(move |_| fields(&collection, &sources)))
     };
     let tabs = match collection.is_stream() {
+        _ if collection.is_table() => vec![
+            tab("Table", |collection, _| table::fields(collection, Vec::new())),
+            tab("Integration Schedule", |collection, _| schedule_fields(collection)),
+            tab("Processing", |collection, sources| {
+                engine::table::PROCESSING
+                    .map(|setting| field(setting, collection))
+                    .into_iter()
+                    .chain(own_fields(collection, sources))
+                    .collect()
+            }),
+        ],
         true => vec![
             tab("Stream", |collection, sources| {
                 [tap::STREAM_NAME, tap::PARTITION, tap::GROUP, EXPECT_EVERY, feeds::FEED, feeds::KEEP_RUNS]
@@ -85,7 +96,11 @@ fn form(name: &str, context: &Context) -> Form {
     };
     let (base, preview) = (
         Save::over(pipeline, name, Definition::Collection(collection.clone())),
-        preview(context.catalog().clone(), name.to_owned()),
+        if collection.is_table() {
+            table::preview(pipeline.systems[&collection.system].clone())
+        } else {
+            preview(context.catalog().clone(), name.to_owned())
+        },
     );
     let save = move |values: &Values, context: &mut Context| {
         let changed = entered(&collection, values);
@@ -110,6 +125,11 @@ fn entered(collection: &Collection, values: &Values) -> Collection {
         source: values.optional("source"),
         ..collection.clone()
     };
+    if collection.is_table() {
+        table::enter(values, &mut collection);
+        values.apply(&engine::table::settings()[engine::table::SELECTING.len()..], &mut collection.settings);
+        return collection;
+    }
     values.apply(
         &if collection.is_stream() { tap::settings() } else { engine::collection_settings() },
         &mut collection.settings,

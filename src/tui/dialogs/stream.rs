@@ -252,5 +252,5 @@ fn messages(tap: &Tap, count: usize, is_avro: bool) -> Result<Previewed> {
     } else {
         words::count(messages.len(), "message")
     };
-    Ok(Previewed { title, table, ghosts: Vec::new(), options })
+    Ok(Previewed { title, table, ghosts: Vec::new(), options: vec![("selected", options)] })
 }

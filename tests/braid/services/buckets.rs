@@ -59,7 +59,13 @@ fn connect(scratch: &Scratch, system: &str) -> Arc<dyn FileSystem> {
 }
 
 fn upload(scratch: &Scratch, files: &dyn FileSystem, path: &str, content: &str) {
-    files.upload(&scratch.write("upload", content).path().join("upload"), path).unwrap();
+    files
+        .upload(
+            &scratch.write("upload", content).path().join("upload"),
+            path,
+            braid::connector::Overwrite::Never,
+        )
+        .unwrap();
 }
 
 #[test]
@@ -77,7 +83,7 @@ fn each_kind_lists_loads_and_takes_uploads() {
         upload(&scratch, &*files, "AB/1.csv", "key,x,n\nbeside,b,1\n");
         assert!(
             files
-                .upload(&scratch.path().join("upload"), odd)
+                .upload(&scratch.path().join("upload"), odd, braid::connector::Overwrite::Never)
                 .unwrap_err()
                 .message
                 .contains("is there already")
@@ -229,7 +235,13 @@ fn each_kind_holds_documents_and_takes_what_is_extracted() {
             extractor.X = {{ root-url = 'out', entities.T.rules.total.after = 'Total due' }}"
         ));
         let invoice = include_bytes!("../../../demo/contacts/inbox/invoices/INV-1001.pdf");
-        files.upload(&scratch.write("upload", invoice).path().join("upload"), "a.pdf").unwrap();
+        files
+            .upload(
+                &scratch.write("upload", invoice).path().join("upload"),
+                "a.pdf",
+                braid::connector::Overwrite::Never,
+            )
+            .unwrap();
         assert_eq!([scratch.run(0, &["Docs"])[1], scratch.run(0, &["Docs"])[0]], [1, 0]);
         let written = files.walk("out/T/entities").unwrap();
         assert_eq!(

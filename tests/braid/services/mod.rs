@@ -1,6 +1,7 @@
 //! Tests against real servers, which `.ci/with-services` starts.
 
 mod buckets;
+mod databases;
 mod endurance;
 mod kafka;
 mod kinesis;

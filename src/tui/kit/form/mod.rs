@@ -100,6 +100,13 @@ impl Form {
         Self { preview: Some(preview), ..self }
     }
 
+    pub fn focused_on(mut self, key: &str) -> Self {
+        self.focus = (0..self.fields.len())
+            .find(|&at| self.takes_focus(at) && self.fields[at].key == key)
+            .unwrap_or(self.focus);
+        self
+    }
+
     pub fn filled_by(self, filler: impl Fn(&Values, &mut Context) + 'static) -> Self {
         Self { filler: Some(Box::new(filler)), ..self }
     }
@@ -126,10 +133,13 @@ impl Form {
     }
 
     fn show_preview(&mut self, shown: Result<Previewed>, _: &mut Context) {
-        let lists = self.fields.iter_mut().filter(|field| field.only_with.is_some()).filter_map(|field| {
-            if let Control::Pick(options, _) = &mut field.control { Some(options) } else { None }
-        });
-        lists.zip(&shown).for_each(|(options, shown)| options.clone_from(&shown.options));
+        for (key, listed) in shown.iter().flat_map(|shown| &shown.options) {
+            if let Some(Control::Pick(options, _)) =
+                self.fields.iter_mut().find(|field| field.key == *key).map(|field| &mut field.control)
+            {
+                options.clone_from(listed);
+            }
+        }
         self.preview.iter_mut().zip([shown]).for_each(|(preview, shown)| preview.shown = Some(shown));
     }
 

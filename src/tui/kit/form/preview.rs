@@ -14,13 +14,14 @@ use crate::{
     workspace::Workspace,
 };
 
+#[derive(Default)]
 pub struct Previewed {
     pub title: String,
     pub table: Table,
     /// What to show in fields that are empty, by their keys.
     pub ghosts: Vec<(&'static str, String)>,
-    /// The options of the fields that are picked from a list.
-    pub options: Vec<String>,
+    /// The options of the fields that are picked from a list, by their keys.
+    pub options: Vec<(&'static str, Vec<String>)>,
 }
 
 pub type Read = Box<dyn FnOnce(&Workspace, &Cancel) -> Result<Previewed> + Send>;

@@ -1,58 +1,10 @@
 //! Records as CSV or JSON Lines.
 
-use std::{
-    fs::File,
-    io::{self, Write},
-    path::Path,
-};
-
-use super::{Reading, Table};
+use super::Format;
 use crate::{
-    data::{Column, Error, Field, Result, Value, json},
-    parallel::Cancel,
+    data::{Column, Field, Value, json},
+    query::Table,
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Csv,
-    JsonLines,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Exported {
-    pub records: u64,
-    /// Cells that got a `'` in front.
-    pub guarded: u64,
-}
-
-impl Format {
-    pub fn of_extension(path: &Path) -> Option<Self> {
-        match path.extension()?.to_str()?.to_lowercase().as_str() {
-            "csv" => Some(Self::Csv),
-            "jsonl" | "ndjson" => Some(Self::JsonLines),
-            _ => None,
-        }
-    }
-}
-
-/// Unless it is `verbatim`, CSV gets a `'` before text that a spreadsheet would run as a formula.
-pub fn write(
-    reading: &Reading,
-    format: Format,
-    verbatim: bool,
-    out: &mut dyn Write,
-    cancel: &Cancel,
-) -> Result<Exported> {
-    let mut exported = Exported::default();
-    let mut put = |(text, records, guarded): (String, usize, u64)| {
-        exported =
-            Exported { records: exported.records + records as u64, guarded: exported.guarded + guarded };
-        out.write_all(text.as_bytes()).map_err(|cause| Error::io("cannot write the records", &cause))
-    };
-    put(header(reading.fields(), format, verbatim))?;
-    reading.run(cancel, |table| render(table, format, verbatim), &mut put)?;
-    Ok(exported)
-}
 
 /// Its text, no records, and how many cells got a `'`.
 pub fn header(fields: &[Field], format: Format, verbatim: bool) -> (String, usize, u64) {
@@ -61,26 +13,6 @@ pub fn header(fields: &[Field], format: Format, verbatim: bool) -> (String, usiz
         header.row(fields.iter().map(|field| (Value::Text(field.label()), true)));
     }
     (header.out, 0, header.guarded)
-}
-
-/// Has `write` fill a file that takes the place of `path` only once it is whole.
-pub fn replace_file<T>(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
-    let failed = |cause: io::Error| Error::io(format!("cannot write {}", path.display()), &cause);
-    // A link is followed, and a device or a pipe is written to as it is.
-    let path = &path.canonicalize().unwrap_or_else(|_| path.into());
-    let existing = std::fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return write(&mut File::options().write(true).open(path).map_err(failed)?);
-    }
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut draft =
-        tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft)).map_err(failed)?;
-    existing
-        .into_iter()
-        .try_for_each(|metadata| draft.as_file().set_permissions(metadata.permissions()))
-        .map_err(failed)?;
-    let outcome = write(draft.as_file_mut())?;
-    draft.persist(path).map(|_| outcome).map_err(|refused| failed(refused.error))
 }
 
 pub fn render(table: &Table, format: Format, verbatim: bool) -> (String, usize, u64) {
