@@ -110,9 +110,31 @@ impl Column {
     }
 
     pub fn repeat(ty: &Type, value: Value<'_>, rows: usize) -> Self {
-        let mut column = Self::with_capacity(ty, rows);
-        (0..rows).for_each(|_| column.push(value));
-        column
+        let mut column = Self::new(ty);
+        column.push(value);
+        match &mut column.values {
+            Values::Text(texts) => *texts = Texts::repeat(texts.get(0), rows),
+            Values::Words(words) => *words = vec![words[0]; rows],
+            _ => return column.take(&vec![0; rows]),
+        }
+        Self { states: vec![column.states[0]; rows], ..column }
+    }
+
+    /// Whether all its cells hold this one value. It is false for what is nested.
+    pub fn is_all(&self, value: Value<'_>) -> bool {
+        let are_alike = match &self.values {
+            Values::Text(texts) => {
+                let (all, width) = (texts.joined().as_bytes(), texts.joined().len() / self.len().max(1));
+                all[width..] == all[..all.len() - width]
+                    && texts.lengths().all(|length| length == width as i64)
+            }
+            Values::Words(words) => words.get(1..).is_none_or(|later| *later == words[..later.len()]),
+            _ => false,
+        };
+        are_alike
+            && !self.any(State::Null)
+            && !self.any(State::Absent)
+            && (self.is_empty() || self.get(0).same(value))
     }
 
     #[inline]
@@ -232,6 +254,15 @@ impl Column {
         self.states.push(State::Full);
     }
 
+    /// Adds a value as it is kept, to a column of anything that fits 64 bits.
+    #[inline(always)]
+    pub fn push_word(&mut self, word: i64) {
+        if let Values::Words(words) = &mut self.values {
+            words.push(word);
+            self.states.push(State::Full);
+        }
+    }
+
     /// Adds the text that `write` appends, to a string or JSON column.
     #[inline]
     pub fn push_text_with(&mut self, write: impl FnOnce(&mut String)) {
@@ -338,6 +369,25 @@ impl Column {
     /// Whether any cell is other than absent.
     pub fn is_provided(&self) -> bool {
         self.states.iter().any(|state| state.is_provided())
+    }
+
+    /// The cells of several columns in a row, each given with its length. A column of one cell stands for
+    /// that many alike, and a missing one for as many absent.
+    pub fn joined(ty: &Type, parts: &[Option<&Column>], lengths: &[usize]) -> Self {
+        let mut joined = Self::with_capacity(ty, lengths.iter().sum());
+        if let Values::Text(texts) = &mut joined.values {
+            let bytes =
+                parts.iter().flatten().filter_map(|part| part.texts()).map(|texts| texts.joined().len());
+            *texts = Texts::with_capacity(lengths.iter().sum(), bytes.sum());
+        }
+        for (part, &length) in parts.iter().zip(lengths) {
+            match part {
+                Some(part) if part.len() == length => joined.extend(part),
+                Some(part) => joined.extend(&part.take(&vec![0; length])),
+                None => joined.resize(joined.len() + length, State::Absent),
+            }
+        }
+        joined
     }
 
     /// Adds all the cells of a column of the same type.

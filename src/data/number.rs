@@ -77,6 +77,7 @@ pub fn read(text: &str, ty: &Type, mark: Option<Mark>) -> Result<Value<'static>,
         Err(format!("{} could have thousands or decimals; {fix}", quoted(text)))
     };
     let number = match mark {
+        Some(Mark::Point) if *ty != Type::Int && is_plain(text) => Some(Cow::Borrowed(text)),
         Some(mark) => plain(text, mark),
         // A lone point is how programs write decimals, so only a whole number casts doubt on it.
         None if *ty != Type::Int && is_plain(text) => Some(Cow::Borrowed(text)),
@@ -96,6 +97,32 @@ pub fn read(text: &str, ty: &Type, mark: Option<Mark>) -> Result<Value<'static>,
             Err(format!("{} is not a number with a decimal comma", quoted(text)))
         }
         (None, _) => Err(format!("{} is not a number", quoted(text))),
+    }
+}
+
+/// A few digits with perhaps a sign and a point, as a column of ints or doubles keeps them. None for all else.
+#[inline(always)]
+pub fn usual_word(text: &[u8], ty: &Type) -> Option<i64> {
+    const POWERS: [f64; 16] =
+        [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+    let digits = text.strip_prefix(b"-").unwrap_or(text);
+    let (mut whole, mut decimals) = (0_i64, None);
+    (digits.len() < POWERS.len() && digits.last()?.is_ascii_digit()).then_some(())?;
+    for (at, &byte) in digits.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => whole = whole * 10 + i64::from(byte - b'0'),
+            b'.' if decimals.is_none() => decimals = Some(digits.len() - at - 1),
+            _ => return None,
+        }
+    }
+    let sign = if digits.len() < text.len() { -1 } else { 1 };
+    match (ty, decimals) {
+        (Type::Int, None) => Some(sign * whole),
+        // Both are exact as doubles, so their quotient is the nearest double.
+        (Type::Double, _) => {
+            Some((sign as f64 * (whole as f64 / POWERS[decimals.unwrap_or(0)])).to_bits() as i64)
+        }
+        _ => None,
     }
 }
 
@@ -160,6 +187,25 @@ pub fn nearest_double(decimal: Decimal) -> f64 {
 
 /// The shortest form that reads back the same.
 pub fn print_double(double: f64, out: &mut String) {
+    // Most are prices and the like, whose few digits are quicker to find as a whole number.
+    let cents = (double * 100.0 + 0.5_f64.copysign(double)) as i64;
+    if cents != 0 && cents.unsigned_abs() < 1 << 48 && cents as f64 / 100.0 == double {
+        let (whole, tenths, last) =
+            (cents.abs() / 100, (cents.abs() / 10 % 10) as u8, (cents.abs() % 10) as u8);
+        out.extend((cents < 0).then_some('-'));
+        out.push_str(itoa::Buffer::new().format(whole));
+        out.extend(['.', char::from(b'0' + tenths), char::from(b'0' + last)]);
+        return out.truncate(
+            out.len()
+                - if last > 0 {
+                    0
+                } else if tenths > 0 {
+                    1
+                } else {
+                    3
+                },
+        );
+    }
     let mut buffer = ryu::Buffer::new();
     let printed = buffer.format(double);
     out.push_str(printed.strip_suffix(".0").unwrap_or(printed));
@@ -168,6 +214,14 @@ pub fn print_double(double: f64, out: &mut String) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn doubles_print_as_the_standard_library_prints_them() {
+        for double in (-1100..1100).map(|cents| f64::from(cents) / 100.0).chain([0.1 + 0.2, 1234567890123.45])
+        {
+            assert_eq!(Value::Double(double).to_string(), double.to_string());
+        }
+    }
 
     #[test]
     fn reads_what_is_clear_and_refuses_what_is_not() {

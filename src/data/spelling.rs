@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 
 use super::{
-    Field, Type, Value,
+    Column, Field, Type, Value,
     number::{self, Mark},
     time::{self, Written},
     words::quoted,
@@ -104,6 +104,29 @@ impl Spelling {
         self.nulls.iter().any(|null| null == trimmed(text))
     }
 
+    /// Reads text into a column of any type that isn't nested.
+    #[inline(always)]
+    pub fn push(&self, text: &str, column: &mut Column) -> Result<(), String> {
+        match self.usual_word(text.as_bytes(), column.ty()) {
+            Some(word) => column.push_word(word),
+            None => column.push(self.read(text, column.ty())?),
+        }
+        Ok(())
+    }
+
+    /// A number or a time as programs write them, which needs none of the care that others do.
+    #[inline(always)]
+    fn usual_word(&self, text: &[u8], ty: &Type) -> Option<i64> {
+        (self.nulls.is_empty() && !self.in_doubt && self.pattern.is_none()).then_some(())?;
+        match ty {
+            Type::Int | Type::Double if self.mark != Some(Mark::Comma) => number::usual_word(text, ty),
+            Type::Date => Written::read_usual(text).filter(|written| written.time.is_none())?.day_first,
+            Type::DateTime => Written::read_usual(text)
+                .and_then(|written| Some(written.day_first? * time::DAY + written.time?)),
+            _ => None,
+        }
+    }
+
     /// Reads text that is no JSON. For a string that is the text itself.
     #[inline]
     pub fn read<'a>(&self, text: &'a str, ty: &Type) -> Result<Value<'a>, String> {
@@ -195,6 +218,20 @@ mod tests {
         assert!(read("01.03.26", Type::Date, Some("%d.%m.%Y")).is_err());
         assert!(read("2023-02-29", Type::Date, None).is_err());
         assert!(read("2024-03-25 10:00", Type::Date, None).is_err());
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded(5000))]
+        #[test]
+        fn the_quick_way_reads_what_the_careful_way_does(text in "-?[0-9.]{1,17}|[0-9]{4}-[01][0-9]-[0-3][0-9](T[0-2][0-9]:[0-6]0:[0-6]0Z)?") {
+            for ty in [Type::Int, Type::Double, Type::Date, Type::DateTime] {
+                let (mut column, spelling) = (Column::new(&ty), Spelling::default());
+                let quick = spelling.push(&text, &mut column).map(|()| column.get(0).to_string()).ok();
+                assert_eq!(quick, spelling.read(&text, &ty).map(|value| value.to_string()).ok());
+                let valid = text.parse::<jiff::civil::Date>().ok().filter(|day| day.year() > 0 && text.len() == 10);
+                assert!(ty != Type::Date || text.len() != 10 || quick == valid.map(|day| day.to_string()));
+            }
+        }
     }
 
     #[test]

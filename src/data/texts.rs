@@ -42,9 +42,25 @@ impl Texts {
         self.len() == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> &str {
         &self.all[self.bounds[index]..self.bounds[index + 1]]
+    }
+
+    /// Unlike `get`, it reads none of the text, and so never waits for memory.
+    #[inline(always)]
+    pub fn bytes(&self, index: usize) -> &[u8] {
+        &self.all.as_bytes()[self.bounds[index]..self.bounds[index + 1]]
+    }
+
+    /// A text's length, and all the bytes from its start on. Reading a fixed number of those takes no branch.
+    #[inline(always)]
+    pub fn onward(&self, index: usize) -> (usize, &[u8]) {
+        (self.bounds[index + 1] - self.bounds[index], &self.all.as_bytes()[self.bounds[index]..])
+    }
+
+    pub fn repeat(text: &str, times: usize) -> Self {
+        Self { all: text.repeat(times), bounds: (0..=times).map(|nth| nth * text.len()).collect() }
     }
 
     #[inline]
@@ -119,16 +135,28 @@ const KEY_BYTES: usize = 11;
 
 /// Sorts integers cut from the texts, a few bytes at a time, so that no comparison follows a
 /// pointer and a prefix that all texts share costs one pass.
-pub fn sort_texts(texts: &[&str]) -> Sorted {
+pub fn sort_texts(texts: &[impl AsRef<[u8]>]) -> Sorted {
     let mut keys: Vec<u128> = (0..texts.len() as u128).collect();
     let mut repeats = vec![false; texts.len()];
     let mut unsorted = vec![(0..keys.len(), 0)];
     while let Some((range, depth)) = unsorted.pop() {
         let mut start = range.start;
         let keys = &mut keys[range];
+        let rest = |key: &u128| &texts[*key as u32 as usize].as_ref()[depth..];
+        // What all of them start with would only take room in the keys.
+        let mut shared = if keys.len() > 64 { rest(&keys[0]) } else { &[] };
+        for other in keys.iter().map(rest) {
+            if shared.is_empty() {
+                break;
+            }
+            if !other.starts_with(shared) {
+                shared = &shared[..shared.iter().zip(other).take_while(|(one, other)| one == other).count()];
+            }
+        }
+        let depth = depth + shared.len();
         for key in keys.iter_mut() {
             let position = *key as u32;
-            *key = sort_key(&texts[position as usize].as_bytes()[depth..]) | u128::from(position);
+            *key = sort_key(&texts[position as usize].as_ref()[depth..]) | u128::from(position);
         }
         keys.sort_unstable();
         for tie in keys.chunk_by(|a, b| a >> 32 == b >> 32) {
@@ -146,13 +174,16 @@ pub fn sort_texts(texts: &[&str]) -> Sorted {
 
 #[inline]
 fn sort_key(rest: &[u8]) -> u128 {
-    let mut key = [0; 16];
-    match rest.first_chunk::<KEY_BYTES>() {
-        Some(head) => key[..KEY_BYTES].copy_from_slice(head),
-        None => key[..rest.len()].copy_from_slice(rest),
-    }
-    key[KEY_BYTES] = rest.len().min(KEY_BYTES + 1) as u8;
-    u128::from_be_bytes(key)
+    // Overlapping loads in place of a copy, which the next load would have to wait for.
+    let (length, word) = (rest.len().min(KEY_BYTES), |bytes: &[u8; 4], at: usize| {
+        u128::from(u32::from_be_bytes(*bytes)) << (96 - 8 * at)
+    });
+    let head = match (rest.first_chunk::<8>(), rest.first_chunk(), rest[..length].last_chunk()) {
+        (Some(first), _, Some(last)) => u128::from(u64::from_be_bytes(*first)) << 64 | word(last, length - 4),
+        (_, Some(first), Some(last)) => word(first, 0) | word(last, length - 4),
+        _ => rest.iter().zip(0..).fold(0, |head, (byte, at)| head | u128::from(*byte) << (120 - 8 * at)),
+    };
+    head | (rest.len().min(KEY_BYTES + 1) as u128) << 32
 }
 
 #[cfg(test)]
@@ -164,7 +195,7 @@ mod tests {
     proptest! {
         #![proptest_config(crate::seeded(200))]
         #[test]
-        fn sorts_like_a_stable_sort(texts in prop::collection::vec("(shared-prefix-)?[a\0é]{0,14}", 0..80)) {
+        fn sorts_like_a_stable_sort(texts in prop::collection::vec("(shared-prefix-)?[a\0é]{0,14}", 0..200)) {
             let texts: Vec<&str> = texts.iter().map(String::as_str).collect();
             let mut expected: Vec<u32> = (0..texts.len() as u32).collect();
             expected.sort_by_key(|&at| texts[at as usize]);

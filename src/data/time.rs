@@ -2,12 +2,7 @@
 
 use std::fmt::Write;
 
-use jiff::{
-    SignedDuration, Timestamp,
-    civil::{Date, DateTime},
-    fmt::strtime::BrokenDownTime,
-    tz::TimeZone,
-};
+use jiff::{SignedDuration, Timestamp, civil::DateTime, fmt::strtime::BrokenDownTime, tz::TimeZone};
 
 use super::Type;
 
@@ -44,7 +39,31 @@ pub struct Written {
 
 impl Written {
     /// Year first, day and month in either order, or a month's name; then perhaps a time.
+    #[inline]
     pub fn read(text: &str) -> Option<Self> {
+        Self::read_usual(text.as_bytes()).or_else(|| Self::read_any(text))
+    }
+
+    /// `2026-03-01` and `2026-03-01T09:30:00Z`, which nearly all are.
+    #[inline(always)]
+    pub fn read_usual(text: &[u8]) -> Option<Self> {
+        let pair = |tens: u8, ones: u8| {
+            (tens.is_ascii_digit() && ones.is_ascii_digit())
+                .then(|| i64::from((tens - b'0') * 10 + (ones - b'0')))
+        };
+        let [a, b, c, d, b'-', e, f, b'-', g, h, ref rest @ ..] = *text else { return None };
+        let day = Some(day_of(pair(a, b)? * 100 + pair(c, d)?, pair(e, f)?, pair(g, h)?)?);
+        let time = match *rest {
+            [] => None,
+            [b'T', a, b, b':', c @ ..b'6', d, b':', e @ ..b'6', f, b'Z'] => {
+                Some(((pair(a, b).filter(|hour| *hour < 24)? * 60 + pair(c, d)?) * 60 + pair(e, f)?) * SECOND)
+            }
+            _ => return None,
+        };
+        Some(Self { day_first: day, month_first: day, time, offset: time.map(|_| 0) })
+    }
+
+    fn read_any(text: &str) -> Option<Self> {
         let mut scan = Scan(text.as_bytes());
         let (day_first, month_first) = scan.date()?;
         day_first.or(month_first)?;
@@ -205,9 +224,16 @@ pub fn type_of(text: &str) -> Type {
 /// The day's number, if the calendar has such a day.
 #[inline]
 pub fn day_of(year: i64, month: i64, day: i64) -> Option<i64> {
-    let year = i16::try_from(year).ok().filter(|year| *year >= 1)?;
-    let date = Date::new(year, month.try_into().ok()?, day.try_into().ok()?).ok()?;
-    Some(date.duration_since(EPOCH.date()).as_secs() / 86_400)
+    const BEFORE: [i64; 13] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
+    let (month, is_leap) = (
+        usize::try_from(month).ok().filter(|month| (1..=12).contains(month))?,
+        (year % 4 == 0) & ((year % 100 != 0) | (year % 400 == 0)),
+    );
+    let before = |month: usize| BEFORE[month] + i64::from(is_leap & (month > 1));
+    let past = (1..=9999).contains(&year).then(|| year - 1)?;
+    (1..=before(month) - before(month - 1))
+        .contains(&day)
+        .then(|| DAYS.start() + past * 365 + past / 4 - past / 100 + past / 400 + before(month - 1) + day - 1)
 }
 
 pub fn checked_date(days: i64) -> Result<i64, String> {

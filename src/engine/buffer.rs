@@ -138,18 +138,23 @@ impl<'a> Buffer<'a> {
         }
         // Where most rows were filtered out, copying the rest costs less than keeping all.
         let sparse = live.len() * 2 < batch.live.len();
-        let kept = |column: Arc<Column>| if sparse { Arc::new(column.take(&live)) } else { column };
+        let kept = |column: Arc<Column>| {
+            if sparse && column.len() > 1 { Arc::new(column.take(&live)) } else { column }
+        };
         let origin = |word: &dyn Fn(usize) -> u64| {
+            let words = batch.sources.iter().map(|&source| word(source as usize) as i64);
+            let first = word(batch.sources[0] as usize) as i64;
             Arc::new(Column::from_words(
                 Type::Int,
-                batch.sources.iter().map(|&source| word(source as usize) as i64).collect(),
+                if words.clone().all(|word| word == first) { vec![first] } else { words.collect() },
             ))
         };
+        let constant = |word: u64| Arc::new(Column::from_words(Type::Int, vec![word as i64]));
         let origins = [
-            origin(&|_| load),
+            constant(load),
             origin(&|at| numbers[at]),
             origin(&|at| lines[at].wrapping_sub(numbers[at])),
-            origin(&|_| route as u64),
+            constant(route as u64),
         ];
         let deleted = batch.deleted.contains(&true).then(|| {
             let mut column = Column::repeat(&Type::Boolean, Value::Boolean(true), batch.deleted.len());
@@ -200,12 +205,15 @@ impl<'a> Buffer<'a> {
             std::mem::replace(self, Self::new(self.destination));
         let texts: Vec<_> = batches.iter().filter_map(|batch| batch.ids.texts()).collect();
         let sorted = sort_texts(
-            &picks.iter().map(|pick| texts[pick.source as usize].get(pick.row as usize)).collect::<Vec<_>>(),
+            &picks
+                .iter()
+                .map(|pick| texts[pick.source as usize].bytes(pick.row as usize))
+                .collect::<Vec<_>>(),
         );
         let provides = |pick: &Pick, at: usize| {
             batches[pick.source as usize].columns[at]
                 .as_ref()
-                .is_some_and(|column| column.state(pick.row as usize).is_provided())
+                .is_some_and(|column| column.state((pick.row as usize).min(column.len() - 1)).is_provided())
         };
         let mut ordered = Vec::with_capacity(picks.len());
         for group in sorted.groups() {

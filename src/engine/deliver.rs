@@ -73,6 +73,13 @@ pub fn basis(snapshot: &Snapshot, catalog: &Catalog, name: &str) -> Result<(u64,
     Ok((xxh3_64(&serde_json::to_vec(&definitions).unwrap_or_default()), snapshot.live_loads(numbers.number)?))
 }
 
+impl Terms {
+    /// A dry run needs no yes.
+    fn may_take_over(self) -> bool {
+        self.force || self.dry_run
+    }
+}
+
 pub struct Courier<'a> {
     pub store: &'a Store,
     pub catalog: &'a Catalog,
@@ -84,7 +91,7 @@ pub struct Courier<'a> {
 }
 
 fn needs_consent(what: String) -> Error {
-    Error::new(Kind::DataLoss, what).hint("choose another name, or say yes with `braid deliver --force`")
+    Error::new(Kind::DataLoss, what).hint("choose another name; or count what would change with `braid deliver NAME --dry-run`, and say yes with --force")
 }
 
 impl Courier<'_> {
@@ -131,7 +138,7 @@ impl Courier<'_> {
         let format = Format::of_name(path.as_ref()).map_err(Error::definition)?;
         let place = Some(files.place(&path));
         let is_own = self.store.read()?.copy_state(number)?.place == place;
-        if !is_own && !self.terms.force && files.entry(&path).is_ok_and(|entry| entry.is_some()) {
+        if !is_own && !self.terms.may_take_over() && files.entry(&path).is_ok_and(|entry| entry.is_some()) {
             return Err(needs_consent(format!("`{path}` is there already, and would be written over")));
         }
         let snapshot = self.store.read()?;
@@ -173,7 +180,7 @@ impl Courier<'_> {
         let (place, is_own) = (Some(copy.place()), !copy.exists() || copy.bears(&state.mark));
         // A yes was for the table that stood there then, and not for one in the place of braid's own.
         let is_known = state.place == place && (is_own || state.columns.is_empty());
-        if !is_own && !is_known && !self.terms.force {
+        if !is_own && !is_known && !self.terms.may_take_over() {
             return Err(needs_consent(format!(
                 "braid didn't create the table `{table}`, whose rows would be replaced by those of `{}`",
                 self.entity()
@@ -186,7 +193,7 @@ impl Courier<'_> {
             ));
         }
         let made = if is_own && is_known { state.columns } else { Default::default() };
-        let is_altered = copy.prepare(fields, &made, &state.mark, is_own || self.terms.force)?;
+        let is_altered = copy.prepare(fields, &made, &state.mark, is_own || self.terms.may_take_over())?;
         let earlier = state.basis.filter(|(definitions, _)| *definitions == basis.0 && is_known);
         let delta = earlier
             .filter(|_| !is_altered && !copy.is_empty && !self.terms.full)

@@ -34,7 +34,7 @@ use crate::{
 };
 
 /// What all workers together gather before they sort. More makes fewer segments.
-const BUFFER_BYTES: usize = 56 << 20;
+const BUFFER_BYTES: usize = 48 << 20;
 /// Fewer rejects than this never fail a file.
 const TOLERATED_REJECTS: u64 = 100;
 

@@ -67,7 +67,7 @@ impl Plan {
             return Err(Error::definition(format!(
                 "`{collection}` is a virtual table, which stores nothing, so no transform runs on it"
             ))
-            .hint("View Data and `braid query` read it where it is; to run it, set its `mode` to load"));
+            .hint("View Data and `braid query` read it where it is; to run it, set its `mode` to load (Load Data)"));
         }
         if own.holds_documents() {
             let lacking = || {

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::{
-    Directory, Input, Misses,
+    Directory, Input, Misses, Operator,
     check::{Plan, Step},
     functions::{Body, Call, Function},
 };
@@ -124,6 +124,9 @@ pub(super) fn evaluate(plan: &Plan, input: Input<'_>) -> Operand {
         Step::Call(function, args) => call(function, &all(args), ty, input),
         Step::Operate(operator, sides) => {
             let (sides, mut scratch) = (all(&**sides), String::new());
+            if let Some(column) = on_words(*operator, &sides, rows) {
+                return Operand::rows(column, Vec::new()).made_from(&sides);
+            }
             each_row(&sides, ty, rows, |row, column| {
                 column.push(operator.apply(sides[0].get(row), sides[1].get(row), &mut scratch)?);
                 Ok(())
@@ -169,6 +172,18 @@ pub(super) fn evaluate(plan: &Plan, input: Input<'_>) -> Operand {
             })
         }
     }
+}
+
+/// An operator on numbers or times with none missing, which it can go through in one tight loop.
+fn on_words(operator: Operator, sides: &[Operand], rows: usize) -> Option<Column> {
+    let [left, right] = [&sides[0], &sides[1]].map(|side| &*side.outcome.column);
+    let is_plain = |column: &Column| {
+        !column.words().is_empty()
+            && column.states().iter().fold(true, |all, state| all & (*state == State::Full))
+    };
+    (left.ty() == right.ty() && is_plain(left) && is_plain(right)).then_some(())?;
+    let (masks, words) = ((sides[0].mask, sides[1].mask), (left.words(), right.words()));
+    operator.on_words(left.ty(), (0..rows).map(|row| (words.0[row & masks.0], words.1[row & masks.1])))
 }
 
 /// Each row's first fault among `operands`.

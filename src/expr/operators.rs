@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, fmt};
 
-use crate::data::{Type, Value, json};
+use crate::data::{Column, Type, Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operator {
@@ -89,6 +89,46 @@ impl Operator {
         }
     }
 
+    /// For pairs of values of one type, as columns keep them. None unless every result is a value.
+    pub fn on_words(self, ty: &Type, pairs: impl Iterator<Item = (i64, i64)>) -> Option<Column> {
+        let double = |word: i64| f64::from_bits(word as u64);
+        let words: Vec<i64> = match (self, ty) {
+            (Add | Subtract | Multiply | Divide, Type::Double) => {
+                pairs.map(|(a, b)| self.of_doubles(double(a), double(b)).to_bits() as i64).collect()
+            }
+            (Equal | Unequal | Less | AtMost | Greater | AtLeast, _) => {
+                let order = |(a, b): (i64, i64)| {
+                    if *ty == Type::Double { double(a).partial_cmp(&double(b)) } else { Some(a.cmp(&b)) }
+                };
+                let holds = [-1, 0, 1].map(|left| {
+                    i64::from(matches!(
+                        self.apply(Value::Int(left), Value::Int(0), &mut String::new()),
+                        Ok(Value::Boolean(true))
+                    ))
+                });
+                return Some(Column::from_words(
+                    Type::Boolean,
+                    pairs
+                        .map(|pair| order(pair).map_or(0, |order| holds[(order as i8 + 1) as usize]))
+                        .collect(),
+                ));
+            }
+            _ => return None,
+        };
+        words.iter().all(|&word| double(word).is_finite()).then(|| Column::from_words(Type::Double, words))
+    }
+
+    #[inline(always)]
+    fn of_doubles(self, a: f64, b: f64) -> f64 {
+        match self {
+            Add => a + b,
+            Subtract => a - b,
+            Multiply => a * b,
+            Divide => a / b,
+            _ => a % b,
+        }
+    }
+
     #[inline]
     pub fn calculate(self, left: Value<'_>, right: Value<'_>) -> Result<Value<'static>, String> {
         if matches!(self, Divide | Remainder) && right.same(Value::Int(0)) {
@@ -112,13 +152,7 @@ impl Operator {
             }
             .map(Value::Decimal),
             _ => left.as_double().zip(right.as_double()).and_then(|(a, b)| {
-                let result = match self {
-                    Add => a + b,
-                    Subtract => a - b,
-                    Multiply => a * b,
-                    Divide => a / b,
-                    _ => a % b,
-                };
+                let result = self.of_doubles(a, b);
                 result.is_finite().then_some(Value::Double(result))
             }),
         }

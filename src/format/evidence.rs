@@ -149,6 +149,18 @@ impl Evidence {
             self.digits.iter_mut().for_each(|digits| digits.scales |= 1);
             return true;
         }
+        // With other than three digits after it, a point cannot stand between thousands.
+        let whole = text.bytes().take_while(u8::is_ascii_digit).count();
+        if let (1.., [b'.', fraction @ ..], ..=15) = (whole, &text.as_bytes()[whole..], text.len())
+            && !matches!(fraction.len(), 0 | 3)
+            && fraction.iter().all(u8::is_ascii_digit)
+        {
+            self.flags |= POINT_ONLY | HAS_POINT | if is_code(text) { CODE } else { 0 };
+            let digits = &mut self.digits[0];
+            digits.trailing_zero |= matches!(fraction, [_, .., b'0']);
+            (digits.scales, digits.not_int) = (digits.scales | 1 << fraction.len(), true);
+            return true;
+        }
         let readings = [Mark::Point, Mark::Comma].map(|mark| number::plain(text, mark));
         let Some(plain) = readings.iter().flatten().next() else { return false };
         let raised = [

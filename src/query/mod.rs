@@ -235,7 +235,7 @@ impl Records for Reading {
             Ok(if self.filter.is_some() || merged.deletes()?.is_some() {
                 self.matching(&merged)?.len()
             } else {
-                merged.groups().count()
+                merged.distinct()
             })
         };
         self.entity.scan.each(&self.range, false, count, |count| {

@@ -103,7 +103,16 @@ pub fn push(dynamic: &Dynamic, column: &mut Column, gap: bool, depth: usize) -> 
         return Err(format!("the value nests more than {} deep", limits::NESTING));
     }
     if let Some(held) = scalar(dynamic) {
-        return convert::push(held?.value(), column);
+        let held = held?;
+        return match (held.value(), column.ty()) {
+            (value @ Value::Text(_), Type::String)
+            | (value @ Value::Int(_), Type::Int)
+            | (value @ Value::Double(_), Type::Double) => {
+                column.push(value);
+                Ok(())
+            }
+            (value, _) => convert::push(value, column),
+        };
     }
     let (items, members) = (dynamic.read_lock::<Array>(), dynamic.read_lock::<Map>());
     match (column.ty().clone(), items, members) {

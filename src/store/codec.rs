@@ -1,7 +1,10 @@
 //! Columns as bytes. Decoding trusts nothing, and gives None for bytes that we didn't write.
 
+use std::borrow::Cow;
+
 use rust_decimal::Decimal;
 
+use super::affixes;
 use crate::data::{Column, State, Texts, Type, Values};
 
 /// How hard to squeeze. A load is in a hurry, and an explicit compaction isn't.
@@ -9,6 +12,8 @@ use crate::data::{Column, State, Texts, Type, Values};
 pub enum Effort {
     Quick,
     Small,
+    /// For a column that compressing has been seen to do little for.
+    None,
 }
 
 const STORED: u8 = 0;
@@ -20,9 +25,14 @@ const SCALES: [f64; 7] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6];
 /// Appends a frame: how it is compressed, its length before and after, and its bytes.
 pub fn put_frame(raw: &[u8], effort: Effort, out: &mut Vec<u8>) {
     let start = out.len() + 17;
+    if effort == Effort::None {
+        out.push(STORED);
+        out.extend([(raw.len() as u64).to_le_bytes(); 2].as_flattened());
+        return out.extend_from_slice(raw);
+    }
     out.resize(start + lz4_flex::block::get_maximum_output_size(raw.len()), 0);
     let (method, packed) = match effort {
-        Effort::Quick => (LZ4, lz4_flex::block::compress_into(raw, &mut out[start..]).ok()),
+        Effort::Quick | Effort::None => (LZ4, lz4_flex::block::compress_into(raw, &mut out[start..]).ok()),
         Effort::Small => (ZSTD, zstd::bulk::compress_to_buffer(raw, &mut out[start..], 3).ok()),
     };
     let (method, length) =
@@ -47,40 +57,80 @@ pub struct Frame<'a> {
     bytes: &'a [u8],
 }
 
-impl Frame<'_> {
-    pub fn expand(self) -> Option<Vec<u8>> {
+impl<'a> Frame<'a> {
+    pub fn expand(self) -> Option<Cow<'a, [u8]>> {
         // Neither method packs tighter than this, so damage cannot ask for much memory.
         (self.raw_length / 50_000 <= self.bytes.len()).then_some(())?;
         match self.method {
-            STORED => Some(self.bytes.to_vec()),
-            LZ4 => lz4_flex::block::decompress(self.bytes, self.raw_length).ok(),
-            ZSTD => zstd::bulk::decompress(self.bytes, self.raw_length).ok(),
+            STORED => Some(self.bytes.into()),
+            LZ4 => lz4_flex::block::decompress(self.bytes, self.raw_length).ok().map(Cow::from),
+            ZSTD => zstd::bulk::decompress(self.bytes, self.raw_length).ok().map(Cow::from),
             _ => None,
         }
     }
 
-    pub fn column(self, ty: &Type, rows: usize) -> Option<Column> {
-        Cursor(&self.expand()?).column(ty, rows)
+    /// `ids` are those of its block's rows, unless it is those itself.
+    pub fn column(self, ty: &Type, rows: usize, ids: Option<&Texts>) -> Option<Column> {
+        Cursor(&self.expand()?).column(ty, rows, ids)
     }
 }
 
-pub fn put_column(column: &Column, effort: Effort, out: &mut Vec<u8>) {
-    let mut raw = Vec::with_capacity(column.bytes());
-    column_bytes(column, &mut raw);
-    put_frame(&raw, effort, out);
+/// Writes one column's frames, block after block.
+pub struct Packer {
+    effort: Effort,
+    raw: Vec<u8>,
 }
 
-fn column_bytes(column: &Column, out: &mut Vec<u8>) {
-    let states = column.states();
-    let gaps = column.any(State::Null) || column.any(State::Absent);
+impl Packer {
+    pub fn new(effort: Effort) -> Self {
+        Self { effort, raw: Vec::new() }
+    }
+
+    pub fn put(&mut self, column: &Column, ids: Option<&Texts>, out: &mut Vec<u8>) {
+        column_bytes(column, ids, &mut self.raw);
+        self.finish(column.len(), out);
+    }
+
+    /// As `put` of some of the rows, without copying their texts first.
+    pub fn put_rows(&mut self, column: &Column, rows: &[u32], ids: Option<&Texts>, out: &mut Vec<u8>) {
+        let Some(texts) = column.texts() else { return self.put(&column.take(rows), ids, out) };
+        put_states(&rows.iter().map(|&row| column.state(row as usize)).collect::<Vec<_>>(), &mut self.raw);
+        let picked: Vec<_> = rows.iter().map(|&row| texts.onward(row as usize)).collect();
+        // Touching every text before reading any lets the waits for memory overlap.
+        std::hint::black_box(
+            picked
+                .iter()
+                .fold(0, |all, (_, bytes)| all ^ bytes.first().unwrap_or(&0) ^ bytes.get(31).unwrap_or(&0)),
+        );
+        affixes::put(&picked, ids, &mut self.raw);
+        self.finish(rows.len(), out);
+    }
+
+    /// LZ4 is slow where it finds only short matches. Once it has saved so little, it is left out.
+    fn finish(&mut self, rows: usize, out: &mut Vec<u8>) {
+        let (before, raw) = (out.len(), self.raw.len());
+        put_frame(&self.raw, self.effort, out);
+        let saved = raw.saturating_sub(out.len() - before);
+        if self.effort == Effort::Quick && rows >= 256 && saved < raw / 2 && saved < 8 * rows {
+            self.effort = Effort::None;
+        }
+        self.raw.clear();
+    }
+}
+
+fn put_states(states: &[State], out: &mut Vec<u8>) {
+    let gaps = states.iter().fold(false, |gaps, state| gaps | !state.has_value());
     out.push(gaps.into());
     if gaps {
         out.extend(states.iter().map(|state| (*state as u8).saturating_sub(State::Partial as u8)));
     }
+}
+
+fn column_bytes(column: &Column, ids: Option<&Texts>, out: &mut Vec<u8>) {
+    put_states(column.states(), out);
     match column.values() {
         Values::Text(texts) => {
-            put_words(&texts.lengths().collect::<Vec<_>>(), out);
-            out.extend_from_slice(texts.joined().as_bytes());
+            affixes::put(&(0..texts.len()).map(|row| texts.onward(row)).collect::<Vec<_>>(), ids, out)
         }
         Values::Words(words) if *column.ty() == Type::Double => {
             let whole = |scale: f64| {
@@ -104,15 +154,15 @@ fn column_bytes(column: &Column, out: &mut Vec<u8>) {
         }
         Values::List { ends, items } => {
             put_words(&ends.iter().map(|&end| end as i64).collect::<Vec<_>>(), out);
-            column_bytes(items, out);
+            column_bytes(items, None, out);
         }
-        Values::Object(members) => members.iter().for_each(|member| column_bytes(member, out)),
+        Values::Object(members) => members.iter().for_each(|member| column_bytes(member, ids, out)),
     }
 }
 
 /// The smallest word, then what the others add to it: all lowest bytes first, for as many bytes
 /// as the largest needs. Equal words take no room.
-fn put_words(words: &[i64], out: &mut Vec<u8>) {
+pub(super) fn put_words(words: &[i64], out: &mut Vec<u8>) {
     let (least, most) =
         words.iter().fold((i64::MAX, i64::MIN), |(least, most), &word| (least.min(word), most.max(word)));
     let width = if words.is_empty() { 0 } else { 8 - (most.wrapping_sub(least) as u64).leading_zeros() / 8 };
@@ -124,11 +174,11 @@ fn put_words(words: &[i64], out: &mut Vec<u8>) {
 }
 
 impl<'a> Cursor<'a> {
-    fn take(&mut self, length: usize) -> Option<&'a [u8]> {
+    pub fn take(&mut self, length: usize) -> Option<&'a [u8]> {
         self.0.split_off(..length)
     }
 
-    fn byte(&mut self) -> Option<u8> {
+    pub fn byte(&mut self) -> Option<u8> {
         self.0.split_off_first().copied()
     }
 
@@ -145,7 +195,7 @@ impl<'a> Cursor<'a> {
         Some(Frame { method, raw_length, bytes: self.take(length)? })
     }
 
-    fn words(&mut self, rows: usize) -> Option<Vec<i64>> {
+    pub fn words(&mut self, rows: usize) -> Option<Vec<i64>> {
         let (least, width) = (self.word()?, self.byte().filter(|width| *width <= 8)?);
         let mut words = vec![least; rows];
         for byte in 0..width {
@@ -158,7 +208,7 @@ impl<'a> Cursor<'a> {
         Some(words)
     }
 
-    fn column(&mut self, ty: &Type, rows: usize) -> Option<Column> {
+    fn column(&mut self, ty: &Type, rows: usize, ids: Option<&Texts>) -> Option<Column> {
         (rows <= u32::MAX as usize).then_some(())?;
         let state = |byte: &u8| [State::Full, State::Null, State::Absent][usize::from(*byte).min(2)];
         let states = if self.byte()? == 0 {
@@ -167,12 +217,7 @@ impl<'a> Cursor<'a> {
             self.take(rows)?.iter().map(state).collect()
         };
         let values = match ty {
-            Type::String | Type::Json => {
-                let lengths = self.words(rows)?;
-                let total = lengths.iter().fold(0_i64, |total, &length| total.wrapping_add(length));
-                let all = simdutf8::basic::from_utf8(self.take(total.try_into().ok()?)?).ok()?;
-                Values::Text(Texts::from_lengths(all.into(), &lengths)?)
-            }
+            Type::String | Type::Json => Values::Text(affixes::read(self, rows, ids)?),
             Type::Double => {
                 let (scale, mut words) = (SCALES.get(usize::from(self.byte()?)), self.words(rows)?);
                 if let Some(scale) = scale {
@@ -191,12 +236,13 @@ impl<'a> Cursor<'a> {
             Type::List(item) => {
                 let ends: Vec<usize> =
                     self.words(rows)?.into_iter().map(|end| end.try_into().ok()).collect::<Option<_>>()?;
-                let items =
-                    ends.is_sorted().then(|| self.column(item, ends.last().copied().unwrap_or(0)))??;
+                let items = ends
+                    .is_sorted()
+                    .then(|| self.column(item, ends.last().copied().unwrap_or(0), None))??;
                 Values::List { ends, items: Box::new(items) }
             }
             Type::Object(fields) => Values::Object(
-                fields.iter().map(|field| self.column(&field.ty, rows)).collect::<Option<_>>()?,
+                fields.iter().map(|field| self.column(&field.ty, rows, ids)).collect::<Option<_>>()?,
             ),
             _ => Values::Words(self.words(rows)?),
         };
@@ -233,8 +279,19 @@ mod tests {
             let ty = Type::Object(fields.map(|(name, ty)| Field::new(name, ty)).into());
             let (mut column, mut bytes) = (Column::new(&ty), Vec::new());
             rows.iter().for_each(|row| json::Reader::new(&ty).read(row, &mut column, &mut BTreeSet::new()).unwrap());
-            put_column(&column, if small { Effort::Small } else { Effort::Quick }, &mut bytes);
-            prop_assert_eq!(Cursor(&bytes).frame().unwrap().column(&ty, rows.len()), Some(column));
+            Packer::new(if small { Effort::Small } else { Effort::Quick }).put(&column, None, &mut bytes);
+            prop_assert_eq!(Cursor(&bytes).frame().unwrap().column(&ty, rows.len(), None), Some(column)); }
+
+        #[test]
+        fn texts_that_start_alike_read_back(rows in prop::collection::vec(("(é{20})?[aéè]{0,3}", "[éè]{0,2}", 0..3), 0..9)) {
+            let (mut ids, mut texts, mut bytes) = (Texts::default(), Texts::default(), Vec::new());
+            for (id, end, kept) in &rows {
+                ids.push(id);
+                texts.push(&[if *kept > 0 { id.as_str() } else { "" }, end].concat());
+            }
+            let column = Column::from_texts(texts);
+            Packer::new(Effort::None).put(&column, Some(&ids), &mut bytes);
+            prop_assert_eq!(Cursor(&bytes).frame().unwrap().column(&Type::String, rows.len(), Some(&ids)), Some(column));
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::{
 /// No collection has this number.
 pub(super) const LEASE: u64 = 0;
 /// More segments than this would not fit a read's memory.
-const MOST_SEGMENTS: usize = 160;
+const MOST_SEGMENTS: usize = 400;
 const MERGED_AT_ONCE: usize = 64;
 /// Segments under this size cost more to open than to rewrite.
 const SMALL_BYTES: u64 = 512 << 10;

@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// How many blocks start in one range. The first ranges are smaller, so a first page comes quickly.
-const RANGE_BLOCKS: usize = 12;
+const RANGE_BLOCKS: usize = 20;
 
 /// The ids from `start` up to, but without, `end`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -79,7 +79,8 @@ pub struct Merged<'a> {
     scan: &'a Scan,
     blocks: Vec<Arc<Block>>,
     picks: Vec<Pick>,
-    sorted: Sorted,
+    /// Put in order only when that is asked for.
+    sorted: OnceLock<Sorted>,
     start: &'a str,
     /// The share of the scan that is done once this range is, from 0 to 1.
     pub progress: f64,
@@ -258,10 +259,14 @@ impl Scan {
         let is_aside = |block: &Block| self.focus.as_ref().is_some_and(|focus| !focus[block.segment]);
         blocks.retain(|block| is_aside(block) || rows_of(block).map_or(true, |rows| !rows.is_empty()));
         blocks.sort_by_key(|block| is_aside(block));
-        let (mut picks, mut ids, mut sought) = (Vec::new(), Vec::new(), None);
+        let (mut picks, mut sought) = (Vec::<Pick>::new(), None);
+        let all: Vec<_> = blocks.iter().map(|block| &**block).collect();
+        let id =
+            |pick: &Pick| Some(self.ids(all[pick.source as usize]).ok()?.texts()?.get(pick.row as usize));
         for (source, block) in blocks.iter().enumerate() {
-            let sought = is_aside(block)
-                .then(|| &*sought.get_or_insert_with(|| ids.iter().copied().collect::<BTreeSet<&str>>()));
+            let sought = is_aside(block).then(|| {
+                &*sought.get_or_insert_with(|| picks.iter().filter_map(id).collect::<BTreeSet<&str>>())
+            });
             if sought.is_some_and(BTreeSet::is_empty) {
                 break;
             }
@@ -277,16 +282,13 @@ impl Scan {
                 None => vec![rows_of(block)?],
             };
             for rows in ranges {
-                for row in rows.filter(|&row| {
+                let is_shown = |&row: &usize| {
                     loads.is_none_or(|loads| !self.hidden.contains(&(loads.words()[row] as u64)))
-                }) {
-                    picks.push(Pick::new(source, row));
-                    ids.push(texts.get(row));
-                }
+                };
+                picks.extend(rows.filter(is_shown).map(|row| Pick::new(source, row)));
             }
         }
-        let sorted = sort_texts(&ids);
-        Ok(Merged { scan: self, blocks, picks, sorted, start, progress })
+        Ok(Merged { scan: self, blocks, picks, sorted: OnceLock::new(), start, progress })
     }
 
     fn ids<'b>(&self, block: &'b Block) -> Result<&'b Column> {
@@ -295,7 +297,7 @@ impl Scan {
             let bytes = segment.read(Stream::Ids, block.number)?;
             Cursor(&bytes)
                 .frame()
-                .and_then(|frame| frame.column(&Type::String, segment.rows_in(block.number)))
+                .and_then(|frame| frame.column(&Type::String, segment.rows_in(block.number), None))
                 .ok_or_else(undecodable)
         };
         block.ids.get_or_init(decode).as_ref().map_err(Error::clone)
@@ -309,8 +311,9 @@ impl Scan {
             let mut cursor = Cursor(bytes.as_ref().map_err(Error::clone)?);
             let frame = std::iter::from_fn(|| cursor.frame()).nth(position);
             let (stored, wanted) = (&segment.info.layout[position].1, &self.layout[at].1);
+            let ids = self.ids(block)?.texts();
             let column = frame
-                .and_then(|frame| frame.column(stored, segment.rows_in(block.number)))
+                .and_then(|frame| frame.column(stored, segment.rows_in(block.number), ids))
                 .ok_or_else(undecodable)?;
             // The field has been widened since, or has notes that a segment doesn't keep.
             let mut faults = Vec::new();
@@ -332,9 +335,26 @@ impl Merged<'_> {
         self.start
     }
 
+    /// For each contribution. Their blocks' ids were decoded to pick them.
+    fn each_id(&self) -> Vec<&[u8]> {
+        let texts: Vec<_> = self.blocks.iter().map(|block| block.ids.get()?.as_ref().ok()?.texts()).collect();
+        self.picks
+            .iter()
+            .map(|pick| texts[pick.source as usize].map_or(&[][..], |ids| ids.bytes(pick.row as usize)))
+            .collect()
+    }
+
+    /// How many ids there are, which takes no order.
+    pub fn distinct(&self) -> usize {
+        self.each_id().into_iter().collect::<hashbrown::HashSet<_>>().len()
+    }
+
     /// Each id's contributions, in the order of the ids.
     pub fn groups(&self) -> impl Iterator<Item = impl ExactSizeIterator<Item = Pick> + Clone> {
-        self.sorted.groups().map(|group| group.iter().map(|&at| self.picks[at as usize]))
+        self.sorted
+            .get_or_init(|| sort_texts(&self.each_id()))
+            .groups()
+            .map(|group| group.iter().map(|&at| self.picks[at as usize]))
     }
 
     pub fn ids(&self) -> Result<Vec<Option<&Column>>> {

@@ -1,5 +1,6 @@
 //! Everything that braid keeps, in one redb file. `docs/architecture.md` describes the layout.
 
+mod affixes;
 mod answers;
 mod catalog;
 mod codec;

@@ -10,10 +10,10 @@ use xxhash_rust::xxh3::xxh3_64;
 
 pub use super::codec::Effort;
 use super::{
-    codec::{self, Cursor},
+    codec::{Cursor, Packer},
     database::damaged,
 };
-use crate::data::{Column, Field, Pick, Result, State, Texts, Type};
+use crate::data::{Column, Field, Pick, Result, Texts, Type, Value};
 
 /// The numbers of the columns that say where a contribution came from. A segment that lacks a
 /// column has it absent throughout, so more can be added below [`FIRST_FIELD`] at any time.
@@ -39,7 +39,7 @@ pub const EVIDENCE: u64 = 12;
 pub const FIRST_FIELD: u64 = 32;
 
 /// A read holds about one block of each segment in memory.
-const BLOCK_BYTES: usize = 384 << 10;
+const BLOCK_BYTES: usize = 192 << 10;
 const BLOCK_ROWS: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,7 +80,8 @@ impl Info {
     }
 }
 
-/// Rows to be written: their ids, and a column or nothing for each entry of a [`Layout`].
+/// Rows to be written: their ids, and a column or nothing for each entry of a [`Layout`]. A column of
+/// one cell holds for all of them.
 pub struct Rows {
     pub ids: Arc<Column>,
     pub columns: Vec<Option<Arc<Column>>>,
@@ -141,29 +142,34 @@ impl<'a> Sources<'a> {
         let cuts: Vec<&[u32]> = order[..first].chunks(rows).chain(order[first..].chunks(rows)).collect();
         // Joining a column's parts brings it into the cache in order, which costs far less than
         // fetching its cells from memory at random. So the blocks grow a column at a time.
-        let joined = |ty: &Type, sources: &[Option<&Column>]| {
-            let mut joined = Column::with_capacity(ty, lengths.iter().sum());
-            for (source, length) in sources.iter().zip(&lengths) {
-                match source {
-                    Some(source) => joined.extend(source),
-                    None => joined.resize(joined.len() + length, State::Absent),
-                }
-            }
-            joined
-        };
+        let joined = |ty: &Type, sources: &[Option<&Column>]| Column::joined(ty, sources, &lengths);
         let all_ids = joined(&Type::String, &self.ids);
-        let start = |rows: &&[u32]| {
-            let (ids, mut bytes) = (all_ids.take(rows), Vec::new());
-            codec::put_column(&ids, effort, &mut bytes);
-            let ends = [0, rows.len() - 1].map(|row| ids.get(row).to_string());
-            Block { rows: rows.len(), ends, ids: sealed(bytes), values: Vec::new() }
-        };
-        let mut blocks: Vec<Block> = cuts.iter().map(start).collect();
+        let (ids, mut packer): (Vec<Column>, _) =
+            (cuts.iter().map(|rows| all_ids.take(rows)).collect(), Packer::new(effort));
         drop(all_ids);
+        let start = |ids: &Column| {
+            let (ends, mut bytes) = ([0, ids.len() - 1].map(|row| ids.get(row).to_string()), Vec::new());
+            packer.put(ids, None, &mut bytes);
+            Block { rows: ids.len(), ends, ids: sealed(bytes), values: Vec::new() }
+        };
+        let mut blocks: Vec<Block> = ids.iter().map(start).collect();
         for ((_, ty), sources) in layout.iter().zip(&self.columns) {
-            let column = joined(ty, sources);
-            for (block, rows) in blocks.iter_mut().zip(&cuts) {
-                codec::put_column(&column.take(rows), effort, &mut block.values);
+            let first =
+                sources.iter().flatten().find(|source| !source.is_empty()).map(|source| source.get(0));
+            let only = first.filter(|value| {
+                !matches!(value, Value::Double(_))
+                    && sources.iter().all(|source| source.is_some_and(|source| source.is_all(*value)))
+            });
+            let (column, mut packer) = (only.is_none().then(|| joined(ty, sources)), Packer::new(effort));
+            for ((block, rows), ids) in blocks.iter_mut().zip(&cuts).zip(&ids) {
+                match &column {
+                    Some(column) => packer.put_rows(column, rows, ids.texts(), &mut block.values),
+                    None => packer.put(
+                        &Column::repeat(ty, only.unwrap_or(Value::Null), rows.len()),
+                        None,
+                        &mut block.values,
+                    ),
+                }
             }
         }
         blocks.into_iter().map(|block| Block { values: sealed(block.values), ..block }).collect()
@@ -210,16 +216,19 @@ impl Index {
         let texts = [&self.first, &self.last].map(|texts| Column::from_texts(texts.clone()));
         let words = [&self.rows, &self.ends[0], &self.ends[1]]
             .map(|words| Column::from_words(Type::Int, words.clone()));
-        texts.iter().chain(&words).for_each(|column| codec::put_column(column, Effort::Quick, &mut bytes));
+        texts
+            .iter()
+            .chain(&words)
+            .for_each(|column| Packer::new(Effort::Quick).put(column, None, &mut bytes));
         sealed(bytes)
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
         let mut cursor = Cursor(bytes);
         let blocks = cursor.length()?;
-        let mut texts = || cursor.frame()?.column(&Type::String, blocks)?.texts().cloned();
+        let mut texts = || cursor.frame()?.column(&Type::String, blocks, None)?.texts().cloned();
         let (first, last) = (texts()?, texts()?);
-        let mut words = || Some(cursor.frame()?.column(&Type::Int, blocks)?.words().to_vec());
+        let mut words = || Some(cursor.frame()?.column(&Type::Int, blocks, None)?.words().to_vec());
         Some(Self { first, last, rows: words()?, ends: [words()?, words()?] })
     }
 }

@@ -251,12 +251,22 @@ fn check_delivery(pipeline: &Pipeline, name: &str, delivery: &Delivery) -> Resul
         .settings
         .check(&[own, delivery::TIMING.into()].concat(), &["entity", "system", "description", "was"])?;
     let is_same = |system: &String, target: Option<&str>| {
-        *system == delivery.system && target == Some(delivery.target())
+        *system == delivery.system
+            && target.is_some_and(|target| target.eq_ignore_ascii_case(delivery.target()))
     };
     let twin = pipeline
         .deliveries
         .iter()
         .find(|(other, each)| *other != name && is_same(&each.system, Some(each.target())));
+    let reads_it = |each: &Collection| {
+        [tables::TABLE, engine::PATH].iter().any(|key| is_same(&each.system, each.settings.get(key.key)))
+    };
+    if let Some((reader, _)) = pipeline.feeding(&delivery.entity).find(|(_, each)| reads_it(each)) {
+        return Err(format!(
+            "`{}` is what `{reader}` reads the records from, and would be written over",
+            delivery.target()
+        ));
+    }
     match twin {
         Some((twin, _)) => Err(format!("`{twin}` writes to `{}` too", delivery.target())),
         None if delivery.is_manual()

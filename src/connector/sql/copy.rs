@@ -5,8 +5,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::{Dialect, Session, TableName};
-use crate::data::{Column, Error, Field, Kind, Result, words};
+use crate::data::{Column, Error, Field, Kind, Result, Type, Value, convert, words};
 
 const STAGED: &str = "braid_staged";
 const GONE: &str = "braid_gone";
@@ -32,6 +34,27 @@ pub struct Copy<'a> {
     /// Whether it had no rows, so that there is nothing to compare with.
     pub is_empty: bool,
     written: Written,
+    /// In a table that someone else made: the places of array columns, and of those that could round,
+    /// each with its field and a sum over what was sent.
+    arrays: Vec<usize>,
+    watched: Vec<(usize, Field, u64)>,
+}
+
+/// The same for a number however many zeros it ends in.
+fn fingerprint(value: Value<'_>, ty: &Type) -> u64 {
+    let value = match convert::scalar(value, ty).unwrap_or(value) {
+        Value::Decimal(decimal) => Value::Decimal(decimal.normalize()),
+        other => other,
+    };
+    xxh3_64(value.to_string().as_bytes())
+}
+
+fn array_literal(value: Value<'_>) -> String {
+    match value {
+        Value::Null => "NULL".into(),
+        Value::List(list) => format!("{{{}}}", list.iter().map(array_literal).collect::<Vec<_>>().join(",")),
+        item => format!("\"{}\"", item.to_string().replace('\\', "\\\\").replace('"', "\\\"")),
+    }
 }
 
 impl<'a> Copy<'a> {
@@ -54,6 +77,8 @@ impl<'a> Copy<'a> {
             columns: fields.iter().map(|field| dialect.name(field.label())).collect(),
             is_empty: true,
             written: Written::default(),
+            arrays: Vec::new(),
+            watched: Vec::new(),
             session,
             name,
         })
@@ -125,13 +150,22 @@ impl<'a> Copy<'a> {
                 Kind::DataLoss,
                 format!("braid didn't create `{}`, which has no column for {names}", self.name),
             )
-            .hint("add what is missing, or let braid do so with `braid deliver --force`"));
+            .hint("add what is missing, or let braid do so by delivering with --force"));
         }
         let drops =
             outdated.iter().map(|name| format!("ALTER TABLE {table} DROP COLUMN {}", dialect.name(name)));
         let adds = lacking.iter().map(|field| format!("ALTER TABLE {table} ADD COLUMN {}", column(field)));
         drops.chain(adds).try_for_each(|statement| self.session.execute(&statement).map(drop))?;
-        self.is_empty = self.session.list(&format!("SELECT 1 FROM {table} LIMIT 1"))?.is_empty();
+        let is_foreign = !self.bears(mark);
+        self.is_empty =
+            !is_foreign && self.session.list(&format!("SELECT 1 FROM {table} LIMIT 1"))?.is_empty();
+        for (at, field) in fields.iter().enumerate().filter(|_| is_foreign) {
+            let is_array = present
+                .iter()
+                .any(|column| column.name == field.label() && matches!(column.ty, Type::List(_)));
+            self.arrays.extend(is_array.then_some(at));
+            self.watched.extend((field.ty.is_number() || field.ty.is_time()).then(|| (at, field.clone(), 0)));
+        }
         // These come before any row is written, because MySQL commits at each of them.
         for (stage, columns) in [(STAGED, self.columns.join(", ")), (GONE, self.columns[0].clone())] {
             let kept = if dialect == Dialect::Postgres { "ON COMMIT DROP" } else { "" };
@@ -151,7 +185,45 @@ impl<'a> Copy<'a> {
         self.written.inserted += if self.is_empty { rows } else { 0 };
         let into =
             format!("{} ({})", if self.is_empty { &self.table } else { STAGED }, self.columns.join(", "));
-        if rows > 0 { self.session.insert(&into, columns) } else { Ok(()) }
+        for (at, field, sum) in &mut self.watched {
+            *sum = (0..columns[*at].len())
+                .fold(*sum, |sum, row| sum.wrapping_add(fingerprint(columns[*at].get(row), &field.ty)));
+        }
+        let mut columns = columns.to_vec();
+        for &at in &self.arrays {
+            let mut literals = Column::new(&Type::String);
+            for list in (0..columns[at].len()).map(|row| columns[at].get(row)) {
+                if let Value::List(_) = list {
+                    literals.push(Value::Text(&array_literal(list)))
+                } else {
+                    convert::push(list, &mut literals).map_err(Error::input)?
+                }
+            }
+            columns[at] = Arc::new(literals);
+        }
+        if rows > 0 { self.session.insert(&into, &columns) } else { Ok(()) }
+    }
+
+    /// Databases round to a column's precision in silence, so what was sent is read back.
+    fn check_exact(&mut self) -> Result<()> {
+        for (at, field, sent) in &self.watched {
+            let (select, mut kept) = (format!("SELECT {} FROM {STAGED}", self.columns[*at]), 0_u64);
+            let stated = self.session.describe(&select)?;
+            self.session.read(&select, &stated, &mut |cells| {
+                kept = (0..cells.len())
+                    .fold(kept, |sum, row| sum.wrapping_add(fingerprint(cells.get(0, row), &field.ty)));
+                Ok(())
+            })?;
+            if kept != *sent {
+                return Err(Error::input(format!(
+                    "the column `{}` of `{}` would round some values",
+                    field.label(),
+                    self.name
+                ))
+                .hint("give it a more precise type, or round them in the mapping"));
+            }
+        }
+        Ok(())
     }
 
     pub fn remove(&mut self, ids: Arc<Column>) -> Result<()> {
@@ -167,6 +239,7 @@ impl<'a> Copy<'a> {
         if self.is_empty {
             return Ok(self.written);
         }
+        self.check_exact()?;
         let (dialect, table, id) = (self.session.dialect(), &self.table, &self.columns[0]);
         let (all, others) = (self.columns.join(", "), &self.columns[1..]);
         if dialect == Dialect::Postgres {

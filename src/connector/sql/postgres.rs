@@ -215,7 +215,15 @@ impl Postgres {
     fn explain(&self, error: &tokio_postgres::Error) -> Error {
         match error.as_db_error() {
             Some(refusal) if refusal.severity() == "FATAL" => self.address.broken(refusal.message()),
-            Some(refusal) => Error::input("the database refused").caused_by(refusal.message()),
+            Some(refusal) => {
+                // The rest of this line quotes the value.
+                let column =
+                    refusal.where_().and_then(|place| place.split_once(", column ")?.1.split_once(':'));
+                Error::input(column.map_or("the database refused".into(), |(name, _)| {
+                    format!("the database refused a value of `{name}`")
+                }))
+                .caused_by(refusal.message())
+            }
             None => self.address.broken(error),
         }
     }

@@ -145,7 +145,12 @@ impl TableInlet {
         let at = match text.trim().to_lowercase().as_str() {
             "earliest" => None,
             "latest" => rising.newest(&mut *session, &selection.from)?.map(|newest| newest + 1),
-            _ => position(Spelling::default().read(text, &ty).map_err(Error::input)?),
+            _ => position(Spelling::default().read(text, &ty).map_err(|_| {
+                Error::input(format!(
+                    "write earliest, latest, or a {}",
+                    if rising.is_time() { "time such as 2026-03-01T09:30Z" } else { "number" }
+                ))
+            })?),
         };
         Ok(at.map(|at| Cursor { of: self.cursor_subject(), is_time: rising.is_time(), at, start: Some(at) }))
     }

@@ -110,7 +110,7 @@ false => format!("the row has {}, and the header has {}; a value may need quotes
                 (_, Some(reader)) => {
                     reader.read(cell, &mut column, &mut BTreeSet::new()).map_err(|misfit| misfit.reason)
                 }
-                (_, None) => spelling.read(cell, &field.ty).map(|value| column.push(value)),
+                (_, None) => spelling.push(cell, &mut column),
             };
             if let Err(reason) = pushed {
                 column.push_empty(State::Null);

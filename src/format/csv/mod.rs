@@ -3,6 +3,7 @@
 mod bind;
 mod detect;
 mod sample;
+mod scan;
 mod split;
 
 pub use bind::Binding;

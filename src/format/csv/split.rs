@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use csv_core::ReadRecordResult;
-
 use super::{Dialect, Layout};
 use crate::{
     data::{
@@ -21,25 +19,48 @@ use crate::{
 #[derive(Default)]
 pub struct Cells {
     text: String,
-    /// Where each cell starts, and then where the last one ends.
-    bounds: Vec<usize>,
+    /// For each row, where its cells start, and then where another would. One byte stands between two cells.
+    pub(super) bounds: Vec<u32>,
     /// The cells of each row.
-    rows: Vec<Range<usize>>,
+    pub(super) rows: Vec<Range<usize>>,
     /// The file's last row, if it adds up the others.
     pub total: Option<usize>,
 }
 
 impl Cells {
+    /// No rows yet, which will be pieces of `text`.
+    pub(super) fn of_text(text: &str) -> Self {
+        let mut own = String::with_capacity(text.len() * 5 / 4);
+        own.push_str(text);
+        Self {
+            text: own,
+            bounds: Vec::with_capacity(text.len() / 8),
+            rows: Vec::with_capacity(text.len() / 64),
+            total: None,
+        }
+    }
+
+    pub(super) fn push_row<'a>(&mut self, cells: impl Iterator<Item = &'a str>) {
+        let first = self.bounds.len();
+        for cell in cells {
+            self.bounds.push(self.text.len() as u32);
+            self.text.push_str(cell);
+            self.text.push(',');
+        }
+        self.rows.push(first..self.bounds.len());
+        self.bounds.push(self.text.len() as u32);
+    }
+
     pub fn len(&self) -> usize {
         self.rows.len()
     }
 
     /// A cell past the end of a short row is empty.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, row: usize, column: usize) -> &str {
         let Range { start, end } = self.rows[row];
         if start + column < end {
-            &self.text[self.bounds[start + column]..self.bounds[start + column + 1]]
+            &self.text[self.bounds[start + column] as usize..self.bounds[start + column + 1] as usize - 1]
         } else {
             ""
         }
@@ -52,7 +73,11 @@ impl Cells {
     /// The number of cells up to the last one with something in it.
     #[inline]
     pub fn width(&self, row: usize) -> usize {
-        self.row(row).rposition(|cell| !cell.trim_start().is_empty()).map_or(0, |last| last + 1)
+        self.row(row)
+            .rposition(|cell| {
+                cell.starts_with(|c: char| c.is_ascii_graphic()) || !cell.trim_start().is_empty()
+            })
+            .map_or(0, |last| last + 1)
     }
 
     /// Whether a row is no record of a table with so many columns.
@@ -62,7 +87,11 @@ impl Cells {
     }
 
     pub fn column(&self, column: usize, rows: usize) -> Texts {
-        let mut texts = Texts::with_capacity(rows, self.text.len() / 4);
+        let length = |row: &Range<usize>| {
+            self.bounds[row.start..=row.end].get(column..column + 2).map_or(0, |ends| ends[1] - ends[0] - 1)
+        };
+        let mut texts =
+            Texts::with_capacity(rows, self.rows[..rows].iter().map(length).sum::<u32>() as usize);
         (0..rows).for_each(|row| texts.push(self.get(row, column)));
         texts
     }
@@ -71,45 +100,7 @@ impl Cells {
 impl Dialect {
     /// Where each row of `text` is, and its cells. Blank rows, and those that `skip` picks, are left out.
     pub fn split(self, text: &str, skip: impl Fn(&Cells, usize) -> bool) -> (Vec<Range<usize>>, Cells) {
-        let mut builder = csv_core::ReaderBuilder::new();
-        let mut reader = builder
-            .delimiter(self.delimiter)
-            .quoting(self.quote.is_some())
-            .quote(self.quote.unwrap_or(b'"'))
-            .build();
-        let input = text.as_bytes();
-        let (mut output, mut bounds) = (vec![0; input.len() + 1], vec![0; input.len() / 8 + 2]);
-        let (mut spans, mut rows) = (Vec::new(), Vec::new());
-        let (mut read, mut written, mut cells) = (0, 0, 0);
-        let (mut row_read, mut row_cells) = (0, 0);
-        loop {
-            let (result, taken, given, ended) =
-                reader.read_record(&input[read..], &mut output[written..], &mut bounds[cells + 1..]);
-            (read, written, cells) = (read + taken, written + given, cells + ended);
-            match result {
-                ReadRecordResult::Record => {
-                    // The reader counts a row's ends from that row's own start.
-                    let start = bounds[row_cells];
-                    bounds[row_cells + 1..=cells].iter_mut().for_each(|end| *end += start);
-                    let is_break = |byte: &&u8| matches!(byte, b'\n' | b'\r');
-                    let raw = &input[row_read..read];
-                    let (before, after) = (
-                        raw.iter().take_while(is_break).count(),
-                        raw.iter().rev().take_while(is_break).count(),
-                    );
-                    spans.push(row_read + before..(read - after).max(row_read + before));
-                    rows.push(row_cells..cells);
-                    (row_read, row_cells) = (read, cells);
-                }
-                ReadRecordResult::OutputEndsFull => bounds.resize(bounds.len() * 2, 0),
-                ReadRecordResult::InputEmpty => {}
-                ReadRecordResult::End | ReadRecordResult::OutputFull => break,
-            }
-        }
-        let text = simdutf8::basic::from_utf8(&output[..written])
-            .expect("only ASCII was taken out of valid text")
-            .into();
-        let mut cells = Cells { text, bounds, rows, total: None };
+        let (mut spans, mut cells) = self.scan(text);
         let kept: Vec<bool> =
             (0..cells.len()).map(|row| cells.width(row) > 0 && !skip(&cells, row)).collect();
         let (mut keep_row, mut keep_span) = (kept.iter(), kept.iter());
@@ -201,18 +192,15 @@ impl Layout {
 
     /// A row for each text. One that is no row, or several, is reported and left empty.
     pub fn split_each(&self, texts: &[&str], mut misfit: impl FnMut(usize)) -> Cells {
-        let mut all = Cells { bounds: vec![0], ..Cells::default() };
+        let mut all = Cells::default();
         for (at, text) in texts.iter().enumerate() {
-            let ((_, cells), first) = (self.dialect.split(text, |_, _| false), all.bounds.len() - 1);
+            let (_, cells) = self.dialect.split(text, |_, _| false);
             if cells.len() == 1 && self.dialect.last_row_end(text).1.is_none() {
-                for cell in cells.row(0) {
-                    all.text.push_str(cell);
-                    all.bounds.push(all.text.len());
-                }
+                all.push_row(cells.row(0));
             } else {
                 misfit(at);
+                all.push_row(std::iter::empty());
             }
-            all.rows.push(first..all.bounds.len() - 1);
         }
         all
     }

@@ -168,7 +168,7 @@ pub fn decode<'a>(
     let (mut faults, mut unknown) = (Vec::new(), BTreeSet::new());
     for (row, record) in records.enumerate() {
         let read = match record {
-            Ok(raw) if raw.trim_start().starts_with('{') => {
+            Ok(raw) if raw.starts_with('{') || raw.trim_start().starts_with('{') => {
                 reader.read_what_fits(&raw, &mut columns, &mut unknown).map_err(|misfit| misfit.reason)
             }
             Ok(_) => Err("a record has to be a JSON object".into()),

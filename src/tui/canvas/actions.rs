@@ -111,9 +111,7 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     Action::new(&["enter", "r"], "Execute pipeline", execute)
         .footer("execute")
         .menu()
-        .when(|canvas, context| {
-            is_collection(canvas, context, |each| !each.is_virtual()) && !is_streaming(canvas, context)
-        })
+        .when(|canvas, context| has_runs(canvas, context) && !is_streaming(canvas, context))
         .needs(can_run),
     Action::new(&["enter", "r"], "Pause on arrival", pause)
         .footer("pause on arrival")
@@ -257,36 +255,36 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     })
     .footer("status")
     .menu()
-    .when(|canvas, _| canvas.is(NodeKind::Collection)),
+    .when(has_runs),
     Action::new(&["!"], "View rejects", |canvas: &mut Canvas, context| {
         rejects::open(&canvas.name(), Scope::Causes, context)
     })
     .footer("rejects")
     .menu()
-    .when(|canvas, _| canvas.is(NodeKind::Collection)),
+    .when(has_runs),
     Action::new(&["u"], "Undo or redo the run", |canvas: &mut Canvas, context| {
         meant_run(canvas, context).iter().for_each(|run| changes::turn(run, context))
     })
     .footer("undo")
     .menu()
-    .when(|canvas, _| canvas.is(NodeKind::Collection) || canvas.focus == Focus::Runs)
+    .when(|canvas, context| has_runs(canvas, context) || canvas.focus == Focus::Runs)
     .needs(|canvas, context| reports::can_turn(meant_run(canvas, context).as_ref())),
     Action::new(&["D"], "Diff of the run", |canvas: &mut Canvas, context| {
         meant_run(canvas, context).iter().for_each(|run| changes::diff(run, context))
     })
     .menu()
-    .when(|canvas, _| canvas.is(NodeKind::Collection) || canvas.focus == Focus::Runs)
+    .when(|canvas, context| has_runs(canvas, context) || canvas.focus == Focus::Runs)
     .needs(|canvas, context| reports::can_turn(meant_run(canvas, context).as_ref())),
     Action::new(&["H"], "History of runs", |canvas: &mut Canvas, context| {
         reports::runs(&canvas.name(), context)
     })
     .menu()
-    .when(|canvas, _| canvas.is(NodeKind::Collection)),
+    .when(has_runs),
     Action::new(&["n"], "Dry run", |canvas: &mut Canvas, context| {
         changes::dry_run(&canvas.name(), Request::default(), context)
     })
     .menu()
-    .when(|canvas, _| canvas.is(NodeKind::Collection)),
+    .when(has_runs),
     Action::new(&["F"], "Shared Functions", |_, context| rules::shared_functions(context)),
     Action::new(&["y"], "Copy the name", |canvas: &mut Canvas, context| {
         context.outside(Outside::Copy(canvas.name()));
@@ -408,6 +406,10 @@ fn is_entity(canvas: &Canvas, context: &Context) -> bool {
 
 fn is_collection(canvas: &Canvas, context: &Context, such: fn(&Collection) -> bool) -> bool {
     canvas.is(NodeKind::Collection) && context.pipeline().collections.get(&canvas.name()).is_some_and(such)
+}
+
+fn has_runs(canvas: &Canvas, context: &Context) -> bool {
+    is_collection(canvas, context, |each| !each.is_virtual())
 }
 
 fn reads_files(canvas: &Canvas, context: &Context) -> bool {

@@ -204,7 +204,16 @@ impl Card {
         let files = match context.monitor.files.get(name) {
             None => return card,
             Some(Err(_)) => {
-                return card.toned(Tone::Bad, if own.reads_files() { "cannot list" } else { "no access" });
+                return card.toned(
+                    Tone::Bad,
+                    if own.reads_files() {
+                        "cannot list"
+                    } else if own.is_table() {
+                        "cannot read"
+                    } else {
+                        "no access"
+                    },
+                );
             }
             Some(Ok(files)) => files,
         };

@@ -128,8 +128,11 @@ impl Source {
             .map(|name| format!(" ▸ {}", catalog.pipeline.transforms[name].to))
             .unwrap_or_default();
         let rejected = sample.fates().iter().filter(|fate| fate.rejected.is_some()).count();
-        let rejected =
-            if rejected > 0 { format!(" · {}", words::count(rejected, "reject")) } else { String::new() };
+        let rejected = if rejected > 0 && !catalog.pipeline.collections[collection].is_virtual() {
+            format!(" · {}", words::count(rejected, "reject"))
+        } else {
+            String::new()
+        };
         Ok((format!("Rows leaving {collection}{arrived}{rejected}"), sample.table().provided()))
     }
 }

@@ -21,7 +21,7 @@ use crate::{
             picker::{self, Item, Picker},
         },
     },
-    workspace::Save,
+    workspace::{Save, Workspace},
 };
 
 const ON_SCHEDULE: &str = "On Schedule";
@@ -119,11 +119,25 @@ pub fn deliver(name: &str, terms: Terms, context: &mut Context) {
             match outcome {
                 Ok(delivered) => context.say(Tone::Good, format!("Delivered {name}: {delivered}")),
                 Err(error) if error.kind == Kind::DataLoss => {
-                    context.status = None;
-                    let why = format!("{}.", error.cause.unwrap_or(error.message));
-                    picker::confirm(context, "Write over it?", &why, "Yes, from now on", move |context| {
-                        deliver(&name, Terms { force: true, ..terms }, context)
-                    });
+                    let why = error.cause.unwrap_or(error.message);
+                    let rehearse = move |workspace: &Workspace, cancel: &Cancel| {
+                        workspace
+                            .deliver(&name, Terms { dry_run: true, ..terms }, cancel)
+                            .map(|counts| (name, counts))
+                    };
+                    context.await_work(
+                        "Counting what would change…",
+                        rehearse,
+                        move |(name, counts), context| {
+                            picker::confirm(
+                                context,
+                                "Write over it?",
+                                &format!("{why}.\nThat would make: {counts}."),
+                                "Yes, from now on",
+                                move |context| deliver(&name, Terms { force: true, ..terms }, context),
+                            );
+                        },
+                    );
                 }
                 Err(error) => context.say(Tone::Bad, error),
             }

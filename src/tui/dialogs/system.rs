@@ -64,7 +64,7 @@ fn open_on(purpose: Purpose, name: String, system: System, context: &mut Context
             |setting: &Setting| match Field::setting(*setting, settings.get(setting.key).unwrap_or_default())
             {
                 field if setting.local_path => {
-                    field.or(if setting.required { "." } else { "" }).hint(&format!(
+                    field.or(if setting.key == "root" { "." } else { "" }).hint(&format!(
                         "{}. A relative path starts at {folder}, and env:NAME reads a variable.",
                         setting.help
                     ))

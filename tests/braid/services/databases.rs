@@ -301,3 +301,28 @@ fn a_lost_connection_changes_nothing_and_the_next_try_catches_up() {
     assert_eq!(pg.sql("SELECT count(*), max(n) FROM copy; DROP TRIGGER nap ON copy"), "30000,1");
     assert_eq!(scratch.ok(&["deliver", "Copy"]), "Copy: 0 inserted · 29,999 updated · 1 deleted\n");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL and MariaDB"]
+fn a_table_that_was_taken_over_gets_values_exactly_or_not_at_all() {
+    for (kind, tags) in [("postgres", "text[]"), ("mysql", "json")] {
+        let scratch = Scratch::new();
+        let database = Database::new(kind, &scratch);
+        database
+            .sql(&format!("CREATE TABLE theirs (id varchar(9) PRIMARY KEY, n numeric(5, 2), tags {tags})"));
+        scratch
+            .write("t.jsonl", r#"{"id":"a","n":1.2,"tags":["x,\"y"]}"#)
+            .ok(&["import", "t.jsonl", "--entity", "T"]);
+        scratch.apply(&format!(
+            "{}delivery.Copy = {{ entity = \"T\", system = \"Db\", table = \"theirs\" }}",
+            database.system("Db")
+        ));
+        assert!(scratch.ok(&["deliver", "Copy", "--dry-run"]).contains("1 inserted"));
+        scratch.ok(&["deliver", "Copy", "--force"]);
+        scratch
+            .write("t.jsonl", r#"{"id":"a","n":1.239}"#)
+            .refuses(&["run", "--all"], "`n` of `theirs` would round");
+        let first = if kind == "postgres" { "tags[1]" } else { "json_value(tags, '$[0]')" };
+        assert_eq!(database.sql(&format!("SELECT n, {first} FROM theirs")), "1.20,x,\"y");
+    }
+}

@@ -120,6 +120,7 @@ impl View for SchemaDialog {
         let read = match &self.inferred {
             _ if self.inference.is_busy() => "reading all rows to be sure of the types…".into(),
             Some(inferred) if inferred.fields.is_empty() => "no rows to infer from".into(),
+            Some(inferred) if inferred.rows == 0 => "from its columns".into(),
             Some(inferred) => format!("inferred from {}", words::count(inferred.rows, "row")),
             None => String::new(),
         };

@@ -1,5 +1,7 @@
 //! JSON text to typed columns and back, with no tree in between.
 
+mod regular;
+
 use std::collections::{BTreeSet, HashMap};
 
 use jiter::{Jiter, JiterError, Peek};
@@ -116,6 +118,7 @@ pub struct Reader {
 #[derive(Clone, Debug)]
 struct Member {
     key: String,
+    opening: regular::Opening,
     name: String,
     /// Which of the object's columns takes it. None if nothing wants it.
     column: Option<usize>,
@@ -136,7 +139,13 @@ impl Reader {
             let path = format!("{path}{}.", field.label());
             let mut reader = Self::of_fields(field.ty.fields(), inner, spelling, &path);
             reader.spelling = spelling.for_field(field);
-            Member { key: field.label().into(), name: field.name.clone(), column, reader }
+            Member {
+                key: field.label().into(),
+                opening: regular::Opening::of(field.label()),
+                name: field.name.clone(),
+                column,
+                reader,
+            }
         };
         let mut keys = HashMap::new();
         for (index, field) in declared.iter().enumerate() {
@@ -177,6 +186,11 @@ impl Reader {
         unknown: &mut BTreeSet<String>,
     ) -> Read<Vec<Misfit>> {
         let (rows, mut notes) = (column.len(), Notes { unknown, misfits: Vec::new() });
+        match self.regular_object(text, 0, column) {
+            Some(end) if end == text.len() => return Ok(notes.misfits),
+            Some(_) => column.resize(rows, State::Absent),
+            None => {}
+        }
         let mut jiter = Jiter::new(text.as_bytes());
         let peek = jiter.peek()?;
         self.value(&mut jiter, peek, text, column, &mut notes)?;
