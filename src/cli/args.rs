@@ -12,7 +12,8 @@ use crate::{
 /// How many changed records of each kind are shown, unless more are asked for.
 pub const EXAMPLES: usize = 10;
 
-/// Merges business data from many systems into keyed records. With no command, opens the studio.
+/// Merges business data from many systems into keyed records. With no command it opens the
+/// studio, and with a file in place of a command it first infers a branch for that file.
 #[derive(Parser)]
 #[command(version, after_help = "Exit status: 0 done, 1 failed, 2 wrong usage, 3 done with rejected rows.")]
 pub struct Args {
@@ -48,6 +49,9 @@ pub enum Command {
         /// Also test each system
         #[arg(long)]
         connect: bool,
+        /// Read all stored data, and report any damage
+        #[arg(long, conflicts_with_all = ["file", "connect"])]
+        store: bool,
     },
     /// Infer a whole branch for a file, a folder or a glob, and run it
     Import(Import),
@@ -147,11 +151,33 @@ pub enum Command {
     },
     /// Merge each entity's segments, and give free space back
     Compact,
+    /// Copy the store as it is now to a file, while runs go on
+    Backup {
+        file: PathBuf,
+        /// Replace the file if it exists
+        #[arg(long)]
+        force: bool,
+    },
+    /// Make a backup this workspace's store
+    Restore {
+        file: PathBuf,
+        /// Replace the store that the workspace has
+        #[arg(long)]
+        force: bool,
+    },
     /// List the functions of expressions and scripts
     Functions {
         /// Only those with this in their name or description, with examples
         search: Option<String>,
     },
+    /// Print the JSON Schema of the pipeline file, for editors
+    Schema,
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
+    #[command(external_subcommand)]
+    Open(Vec<String>),
 }
 
 impl Command {

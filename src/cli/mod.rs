@@ -6,6 +6,7 @@ mod definitions;
 mod deliveries;
 mod functions;
 mod history;
+mod manual;
 mod metrics;
 mod output;
 mod records;
@@ -14,12 +15,14 @@ mod runs;
 mod serve;
 mod status;
 mod streams;
+mod studio;
 mod table;
+mod upkeep;
 mod why;
 
-use std::{io::IsTerminal, process::ExitCode};
+use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use self::{
     args::{Args, Command},
@@ -29,8 +32,8 @@ use crate::{
     data::{Error, Kind, Result},
     extract::pdf,
     store::Switch,
-    tui,
-    workspace::{Workspace, demo},
+    tui::Start,
+    workspace::Workspace,
 };
 
 /// The exit status. Of several, the later one here counts.
@@ -42,12 +45,28 @@ enum Status {
     WrongUsage,
 }
 
+/// The commands and their options.
+pub fn command() -> clap::Command {
+    Args::command()
+}
+
 pub fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|command| command == pdf::COMMAND) {
         return pdf::serve().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
     // This path still leads to the program after an upgrade has replaced its file.
     pdf::isolate_in("/proc/self/exe".into());
+    let usual = std::panic::take_hook();
+    // redb takes its own pages on trust, and panics at one that has been overwritten.
+    std::panic::set_hook(Box::new(move |panic| match panic.location() {
+        Some(place) if place.file().contains("redb-") => {
+            let error = Error::new(Kind::Store, "the store is damaged")
+                .caused_by(format!("redb: {}", panic.payload_as_str().unwrap_or_default()));
+            report(&error.hint("`braid restore` brings back a backup"));
+            std::process::exit(1);
+        }
+        _ => usual(panic),
+    }));
     ExitCode::from(match execute(Args::parse()).unwrap_or_else(|error| report(&error)) {
         Status::Done => 0,
         Status::Failed => 1,
@@ -68,32 +87,27 @@ fn report(error: &Error) -> Status {
 
 fn execute(Args { workspace, json, command }: Args) -> Result<Status> {
     let workspace = Workspace::at(&workspace)?;
-    let on_terminal = || match std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
-        true => Ok(()),
-        false => Err(Error::new(Kind::Usage, "the studio needs a terminal")
-            .hint("`braid --help` lists the commands that don't")),
-    };
     let command = match command {
-        None => return on_terminal().and_then(|()| tui::open(workspace)).map(|()| Status::Done),
+        None => return studio::open(workspace, Start::default()),
         Some(command) => command,
     };
+    if !matches!(command, Command::Open(_)) {
+        workspace.on_wait(|words| tell("note", words));
+    }
     let mut out = Output::new(json);
     let (changes_records, is_apply) = (command.changes_records(), matches!(command, Command::Apply(_)));
     let status = match command {
-        Command::Demo { folder } => {
-            let demo = demo::open(&folder)?;
-            match on_terminal() {
-                Ok(()) => tui::open(demo)?,
-                Err(_) => tell(
-                    "note",
-                    &format!("the demo is ready; on a terminal, `braid -w {}` opens it", folder.display()),
-                ),
-            }
-            Ok(Status::Done)
-        }
+        Command::Open(typed) => return studio::on_file(workspace, &typed),
+        Command::Demo { folder } => studio::demo(&folder),
+        Command::Schema => manual::schema(&mut out),
+        Command::Completions { shell } => manual::completions(shell, &mut out),
+        Command::Man => manual::man(&mut out),
         Command::Apply(args) => definitions::apply(&workspace, &args, &mut out),
         Command::Dump { output } => definitions::dump(&workspace, output.as_deref(), &mut out),
-        Command::Check { file, connect } => {
+        Command::Check { store: true, .. } => upkeep::check(&workspace, &mut out),
+        Command::Backup { file, force } => upkeep::back_up(&workspace, &file, force, &mut out),
+        Command::Restore { file, force } => upkeep::restore(&workspace, &file, force, &mut out),
+        Command::Check { file, connect, .. } => {
             definitions::check(&workspace, file.as_deref(), connect, &mut out)
         }
         Command::Import(args) => runs::import(&workspace, args, &mut out),

@@ -3,7 +3,7 @@
 use std::{fmt, ops::Range};
 
 use indexmap::IndexMap;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{Collection, Definition, Delivery, Extractor, Pipeline, Role, Schema, System, Transform};
 use crate::data::words;
@@ -56,15 +56,20 @@ impl From<String> for Invalid {
     }
 }
 
-pub fn parse(text: &str) -> Result<Pipeline, Invalid> {
-    let file: File = toml::from_str(text).map_err(|error| Invalid {
+/// Reads TOML, and says on which line a mistake is.
+pub fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T, Invalid> {
+    toml::from_str(text).map_err(|error| Invalid {
         message: with_suggestion(error.message()),
         line: error
             .span()
             .and_then(|span| text.get(..span.start))
             .map(|before| before.matches('\n').count() + 1),
         span: error.span(),
-    })?;
+    })
+}
+
+pub fn parse(text: &str) -> Result<Pipeline, Invalid> {
+    let file: File = from_toml(text)?;
     let mut schemas = IndexMap::<String, Schema>::new();
     for (role, all) in
         [(Role::Source, file.source), (Role::Canonical, file.canonical), (Role::Entity, file.entity)]

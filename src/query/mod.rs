@@ -5,6 +5,7 @@ mod delta;
 mod diff;
 pub mod export;
 mod lens;
+mod profile;
 mod ranges;
 mod records;
 pub mod retype;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 pub use delta::Delta;
 pub use diff::Difference;
+pub use profile::Profile;
 pub use table::Table;
 pub use view::View;
 

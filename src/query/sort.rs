@@ -130,7 +130,7 @@ impl Ordered for Spill {
 }
 
 /// Nulls come last in either direction. The id settles ties, and makes every key distinct.
-fn put_key(value: Value<'_>, id: Value<'_>, descending: bool, out: &mut String) {
+pub(super) fn put_key(value: Value<'_>, id: Value<'_>, descending: bool, out: &mut String) {
     out.push(if value.is_null() == descending { 'a' } else { 'b' });
     let mut put_word =
         |word: u64| out.extend((0..10).rev().map(|digit| char::from((word >> (7 * digit)) as u8 & 0x7f)));

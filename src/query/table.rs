@@ -55,6 +55,26 @@ impl Table {
         }
     }
 
+    /// The rows in the order of a column, as Order by has them. Equal ones keep their order.
+    pub fn order_by(&self, column: usize, descending: bool) -> Vec<u32> {
+        let key = |row: &u32| {
+            let mut key = String::new();
+            super::sort::put_key(
+                self.columns[column].get(*row as usize),
+                Value::Text(""),
+                descending,
+                &mut key,
+            );
+            key
+        };
+        let mut rows: Vec<u32> = (0..self.rows as u32).collect();
+        match descending {
+            true => rows.sort_by_cached_key(|row| std::cmp::Reverse(key(row))),
+            false => rows.sort_by_cached_key(key),
+        }
+        rows
+    }
+
     /// Adds some rows of a table with the same fields.
     pub fn append(&mut self, other: &Self, rows: std::ops::Range<usize>) {
         for (column, from) in self.columns.iter_mut().zip(&other.columns) {

@@ -3,7 +3,9 @@
 use std::{
     fs, io,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, OnceLock, PoisonError, mpsc},
+    thread,
+    time::Duration,
 };
 
 use redb::{
@@ -12,11 +14,18 @@ use redb::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::data::{Error, Kind, Result, time};
+use super::segment::{checked, sealed};
+use crate::{
+    data::{Error, Kind, Result, time},
+    parallel::Cancel,
+};
 
 const FORMAT_VERSION: u64 = 1;
 /// redb's default is 1 GiB. Segments are read once and in order, so a cache does little for them.
 const CACHE_BYTES: usize = 8 << 20;
+
+/// How long a write waits before it says so.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 pub(super) type Bytes = &'static [u8];
 
@@ -78,7 +87,10 @@ macro_rules! store_errors {
     ($($error:ty),*) => {$(
         impl From<$error> for Error {
             fn from(cause: $error) -> Self {
-                Error::new(Kind::Store, "cannot use the store").caused_by(cause)
+                match redb::Error::from(cause) {
+                    redb::Error::Corrupted(what) => damaged(&what),
+                    cause => Error::new(Kind::Store, "cannot use the store").caused_by(cause),
+                }
             }
         }
     )*};
@@ -89,13 +101,14 @@ pub(super) fn damaged(what: &str) -> Error {
     Error::new(Kind::Store, "the store is damaged").caused_by(what)
 }
 
-/// Small records are JSON, so that a later version can add to them and still read these.
+/// Small records are JSON, so that a later version can add to them and still read these. They end
+/// with a checksum, since redb doesn't check its own when it reads.
 pub(super) fn encode(record: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(record).expect("stored records have only text keys")
+    sealed(serde_json::to_vec(record).expect("stored records have only text keys"))
 }
 
 pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    serde_json::from_slice(bytes).map_err(|cause| damaged(&cause.to_string()))
+    serde_json::from_slice(checked(bytes)?).map_err(|cause| damaged(&cause.to_string()))
 }
 
 pub(super) fn get<K: Key + 'static, T: DeserializeOwned>(
@@ -115,6 +128,30 @@ pub(super) fn under(first: u64) -> std::ops::RangeInclusive<(u64, u64)> {
 pub struct Store {
     folder: PathBuf,
     handles: Mutex<Handles>,
+    /// Called when a write has waited long for another.
+    pub on_wait: OnceLock<Box<dyn Fn() + Send + Sync>>,
+    #[cfg(test)]
+    pub disk: Option<Arc<Mutex<super::failing::Disk>>>,
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        let writer = self.handles().writer.take();
+        writer.into_iter().for_each(|writer| self.patiently(|| drop(writer)));
+    }
+}
+
+pub(super) fn folder_for_owner(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+pub(super) fn sync_folder(folder: &Path) -> io::Result<()> {
+    // Windows cannot open a folder, and has no need to.
+    fs::File::open(folder).map_or(Ok(()), |folder| folder.sync_all())
 }
 
 #[derive(Default)]
@@ -129,7 +166,7 @@ pub struct Snapshot(pub(super) ReadTransaction);
 
 pub struct Transaction(pub(super) WriteTransaction);
 
-fn builder() -> redb::Builder {
+pub(super) fn builder() -> redb::Builder {
     let mut builder = Database::builder();
     builder.set_concurrency_mode(ConcurrencyMode::MultiWriter).set_cache_size(CACHE_BYTES);
     builder
@@ -149,7 +186,13 @@ fn check_version(snapshot: ReadTransaction) -> Result<()> {
 
 impl Store {
     pub fn at(workspace: &Path) -> Self {
-        Self { folder: workspace.join(".braid"), handles: Mutex::default() }
+        Self {
+            folder: workspace.join(".braid"),
+            handles: Mutex::default(),
+            on_wait: OnceLock::new(),
+            #[cfg(test)]
+            disk: None,
+        }
     }
 
     pub fn folder(&self) -> &Path {
@@ -206,7 +249,7 @@ impl Store {
         }
         // Opening for writing changes the file, so a newer format has to be noticed before.
         self.reader()?;
-        let writer = Arc::new(builder().open(self.path())?);
+        let writer = Arc::new(self.open(ConcurrencyMode::MultiWriter)?);
         check_version(writer.begin_read()?)?;
         Ok(self.handles().writer.get_or_insert(writer).clone())
     }
@@ -214,8 +257,7 @@ impl Store {
     /// Builds the file under another name, so that no process ever sees half of one.
     fn create(&self) -> Result<()> {
         let failed = |cause: io::Error| Error::io(format!("cannot create {}", self.folder.display()), &cause);
-        fs::create_dir_all(self.leases()).map_err(failed)?;
-        fs::write(self.folder.join(".gitignore"), "*\n").map_err(failed)?;
+        self.create_folder().map_err(failed)?;
         let draft = tempfile::NamedTempFile::new_in(&self.folder).map_err(failed)?.into_temp_path();
         let database = builder().create(&draft)?;
         let transaction = database.begin_write()?;
@@ -225,34 +267,49 @@ impl Store {
         database.close()?;
         match draft.persist_noclobber(self.path()) {
             Err(lost) if !self.exists() => Err(failed(lost.error)),
-            _ => self.sync_folder().map_err(failed),
+            _ => sync_folder(&self.folder).map_err(failed),
         }
     }
 
-    pub(super) fn sync_folder(&self) -> io::Result<()> {
-        // Windows cannot open a folder, and has no need to.
-        fs::File::open(&self.folder).map_or(Ok(()), |folder| folder.sync_all())
+    pub(super) fn create_folder(&self) -> io::Result<()> {
+        folder_for_owner(&self.folder)?;
+        fs::create_dir_all(self.leases()).and_then(|()| fs::write(self.folder.join(".gitignore"), "*\n"))
     }
 
-    /// Writes all that a store holds into a new file.
-    pub(super) fn copy(from: &Database, to: &Path) -> Result<()> {
-        let (from, to) = (from.begin_read()?, builder().create(to)?);
-        let transaction = to.begin_write()?;
-        each_table!(table => {
-            let mut copy = transaction.open_table(table)?;
-            for entry in from.open_table(table)?.iter()? {
-                let (key, value) = entry?;
-                copy.insert(key.value(), value.value())?;
-            }
-        });
-        transaction.commit()?;
-        Ok(to.close()?)
+    fn open(&self, mode: ConcurrencyMode) -> Result<Database, DatabaseError> {
+        #[cfg(test)]
+        if let Some(disk) = &self.disk {
+            return builder()
+                .set_concurrency_mode(mode)
+                .create_with_backend(super::failing::Backend::open(&self.path(), disk));
+        }
+        builder().set_concurrency_mode(mode).open(self.path())
+    }
+
+    /// Does something that waits for other writers, and says so if that takes long.
+    pub(super) fn patiently<T>(&self, waits: impl FnOnce() -> T) -> T {
+        let Some(tell) = self.on_wait.get() else { return waits() };
+        let (waiting, ended) = mpsc::channel::<()>();
+        thread::scope(|scope| {
+            scope.spawn(move || {
+                (ended.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout)).then(tell)
+            });
+            (waits(), drop(waiting)).0
+        })
+    }
+
+    fn begin(&self) -> Result<Transaction> {
+        self.patiently(|| Ok(Transaction(self.writer()?.begin_write()?)))
+    }
+
+    pub(super) fn in_use() -> Error {
+        Error::input("another process has the store open").hint("close the studio and stop `serve` first")
     }
 
     /// Runs `change` as one durable transaction. If it fails, nothing is changed.
     pub fn write<T>(&self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
         let attempt = || {
-            let transaction = Transaction(self.writer()?.begin_write()?);
+            let transaction = self.begin()?;
             let outcome = change(&transaction)?;
             transaction.0.commit()?;
             Ok(outcome)
@@ -264,14 +321,14 @@ impl Store {
 
     /// Runs `change` in a transaction that is then thrown away.
     pub fn rehearse<T>(&self, change: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
-        change(&Transaction(self.writer()?.begin_write()?))
+        change(&self.begin()?)
     }
 
     /// The file, with every other process kept out. None if one has it open.
     pub(super) fn alone(&self) -> Result<Option<Database>> {
         self.reader()?;
         *self.handles() = Handles::default();
-        match builder().set_concurrency_mode(ConcurrencyMode::ExclusiveWriter).open(self.path()) {
+        match self.open(ConcurrencyMode::ExclusiveWriter) {
             Err(DatabaseError::DatabaseAlreadyOpen) => Ok(None),
             opened => Ok(Some(opened?)),
         }
@@ -286,6 +343,23 @@ impl Store {
 
     pub fn bytes(&self) -> u64 {
         fs::metadata(self.path()).map_or(0, |metadata| metadata.len())
+    }
+}
+
+impl Snapshot {
+    /// Writes all that it holds into a new file.
+    pub(super) fn copy_to(&self, path: &Path, cancel: &Cancel) -> Result<()> {
+        let to = builder().create(path)?;
+        let transaction = to.begin_write()?;
+        each_table!(table => {
+            let mut copy = transaction.open_table(table)?;
+            for entry in self.0.open_table(table)?.iter()? {
+                let (key, value) = cancel.check().and(Ok(entry?))?;
+                copy.insert(key.value(), value.value())?;
+            }
+        });
+        transaction.commit()?;
+        Ok(to.close()?)
     }
 }
 

@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeSet, fs, io};
 
-use redb::ReadableTable;
+use redb::{ReadableDatabase, ReadableTable};
 
 use super::{
-    FileEntry, KeyRange, Merged, Run, Store, Transaction,
+    FileEntry, KeyRange, Merged, Run, Snapshot, Store, Transaction,
     compact::{LEASE, Rewrite},
-    database::{FILES, RUNS, decode, encode},
+    database::{FILES, RUNS, decode, encode, sync_folder},
     segment::Effort,
 };
 use crate::{
@@ -19,26 +19,24 @@ impl Store {
     /// Has `change` work on a copy of the store, and then puts a file with only what is left in its place.
     /// Freed pages keep their bytes, so nothing less would do.
     pub fn rebuild<T>(&self, is_kept: bool, change: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
-        let busy = || {
-            Error::input("another process has the store open").hint("close the studio and stop `serve` first")
-        };
+        let busy = Self::in_use;
         let (original, folder) = (self.alone()?.ok_or_else(busy)?, self.folder().join("erasing"));
         let failed = |cause: io::Error| Error::io("cannot rewrite the store", &cause);
         let rebuild = || {
             let _ = fs::remove_dir_all(&folder);
             let (draft, fresh) = (Store::at(&folder), folder.join("fresh.redb"));
             fs::create_dir_all(draft.folder()).map_err(failed)?;
-            Self::copy(&original, &draft.path())?;
+            Snapshot(original.begin_read()?).copy_to(&draft.path(), &Cancel::default())?;
             let outcome = change(&draft)?;
             if !is_kept {
                 return Ok(outcome);
             }
-            Self::copy(&draft.alone()?.ok_or_else(busy)?, &fresh)?;
+            draft.read()?.copy_to(&fresh, &Cancel::default())?;
             let permissions = fs::metadata(self.path()).map_err(failed)?.permissions();
             fs::set_permissions(&fresh, permissions)
                 .and_then(|()| fs::rename(&fresh, self.path()))
                 .map_err(failed)?;
-            self.sync_folder().map_err(failed).map(|()| outcome)
+            sync_folder(self.folder()).map_err(failed).map(|()| outcome)
         };
         let outcome = rebuild();
         fs::remove_dir_all(&folder).map_err(failed).and(outcome)

@@ -113,7 +113,7 @@ impl Store {
         held.then(|| {
             fs::read(path.with_extension("progress"))
                 .ok()
-                .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+                .and_then(|bytes| super::database::decode(&bytes).ok())
                 .unwrap_or_default()
         })
     }

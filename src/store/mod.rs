@@ -2,6 +2,7 @@
 
 mod affixes;
 mod answers;
+mod backup;
 mod catalog;
 mod codec;
 mod compact;
@@ -9,6 +10,8 @@ mod copies;
 mod cursors;
 mod database;
 mod erase;
+#[cfg(test)]
+pub mod failing;
 mod histories;
 mod lease;
 mod ledger;
@@ -20,6 +23,7 @@ mod scratch;
 mod secrets;
 pub mod segment;
 mod state;
+mod verify;
 mod withdrawals;
 
 pub use catalog::{Catalog, EntityNumbers, Feeds};
@@ -34,6 +38,7 @@ pub use listing::SegmentWriter;
 pub use merge::{KeyRange, Merged, Scan};
 pub use runs::{FailedFile, Run, RunState};
 pub use scratch::Scratch;
-pub use secrets::Keyring;
+pub use secrets::{Keyring, user_folder};
 pub use state::{CollectionState, Concern, Switch, Synced};
+pub use verify::Verdict;
 pub use withdrawals::{ITS_REJECTS, Withdrawal};

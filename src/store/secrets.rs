@@ -25,13 +25,15 @@ const SHORTEST_KEY: usize = 16;
 
 pub struct Keyring(XChaCha20Poly1305);
 
+/// Where the user's key and configuration are.
+pub fn user_folder() -> Result<PathBuf> {
+    let folders = etcetera::choose_base_strategy()
+        .map_err(|cause| Error::input("there is no configuration folder").caused_by(cause))?;
+    Ok(folders.config_dir().join("braid"))
+}
+
 fn key_file() -> Result<PathBuf> {
-    let folders = etcetera::choose_base_strategy().map_err(|cause| {
-        Error::input("there is no folder for the key of secrets")
-            .caused_by(cause)
-            .hint(format!("set {VARIABLE}"))
-    })?;
-    Ok(folders.config_dir().join("braid").join("key"))
+    user_folder().map(|folder| folder.join("key")).map_err(|error| error.hint(format!("set {VARIABLE}")))
 }
 
 impl Keyring {

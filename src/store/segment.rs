@@ -183,11 +183,16 @@ pub(super) fn sealed(mut bytes: Vec<u8>) -> Vec<u8> {
     bytes
 }
 
-pub(super) fn unsealed(mut bytes: Vec<u8>) -> Result<Vec<u8>> {
+/// The bytes before their checksum.
+pub(super) fn checked(bytes: &[u8]) -> Result<&[u8]> {
     match bytes.split_last_chunk() {
-        Some((body, checksum)) if xxh3_64(body).to_le_bytes() == *checksum => bytes.truncate(body.len()),
-        _ => return Err(damaged("a block doesn't match its checksum")),
+        Some((body, checksum)) if xxh3_64(body).to_le_bytes() == *checksum => Ok(body),
+        _ => Err(damaged("a block doesn't match its checksum")),
     }
+}
+
+pub(super) fn unsealed(mut bytes: Vec<u8>) -> Result<Vec<u8>> {
+    bytes.truncate(checked(&bytes)?.len());
     Ok(bytes)
 }
 

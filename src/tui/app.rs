@@ -15,6 +15,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{
     canvas::Canvas,
+    config::Config,
     context::{Context, Effect, LayerId, Message, Outside, Tone},
     kit::{
         keys::{self, Input},
@@ -22,9 +23,10 @@ use super::{
         screen::Layer,
         text, theme,
     },
+    mouse::Mouse,
     tabs,
 };
-use crate::workspace::Workspace;
+use crate::{model::Node, workspace::Workspace};
 
 struct Entry {
     id: LayerId,
@@ -37,25 +39,33 @@ pub struct App {
     layers: Vec<Entry>,
     pub(super) context: Context,
     typed_ahead: VecDeque<Input>,
-    colourless: bool,
+    mouse: Mouse,
+    /// What is left to do once the workspace is known.
+    start: Option<Start>,
+}
+
+/// How the studio opens.
+#[derive(Default)]
+pub struct Start {
+    pub selected: Option<Node>,
+    pub greeting: Option<String>,
 }
 
 impl App {
     pub fn new(
         workspace: Arc<Workspace>,
+        config: Config,
+        start: Start,
         runtime: runtime::Handle,
         messages: UnboundedSender<Message>,
     ) -> Self {
-        let mut context = Context::new(workspace, runtime, messages);
+        let notices = messages.clone();
+        workspace.on_wait(move |words| _ = notices.send(Message::Notice(Tone::Warning, words.into())));
+        let mut context = Context::new(workspace, config, runtime, messages);
         context.refresh();
         context.hold_keys();
         let layers = vec![Entry { id: Context::BASE, layer: Box::new(Canvas::default()), refusal: None }];
-        Self {
-            layers,
-            context,
-            typed_ahead: VecDeque::new(),
-            colourless: std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()),
-        }
+        Self { layers, context, typed_ahead: VecDeque::new(), mouse: Mouse::default(), start: Some(start) }
     }
 
     pub fn is_done(&self) -> bool {
@@ -77,6 +87,16 @@ impl App {
         let input = match event {
             Event::Key(key) if key.kind != KeyEventKind::Release => Input::from(key),
             Event::Paste(text) => Input::Paste(text),
+            Event::Mouse(event) => {
+                let inputs = self.mouse.inputs(event, self.top().layer.opens_by_double_click());
+                // What was under the pointer may be gone by the time that held keys are released.
+                if inputs.is_empty() || self.context.keys_are_held() {
+                    return false;
+                }
+                self.typed_ahead.extend(inputs);
+                self.settle(self.context.monitor.generation);
+                return true;
+            }
             other => return matches!(other, Event::Resize(..)),
         };
         if input.is("ctrl-c") && self.context.keys_are_held() {
@@ -111,6 +131,13 @@ impl App {
                 for id in self.layers.iter().map(|entry| entry.id).collect::<Vec<_>>() {
                     self.with(id, |entry, context| entry.layer.changed(context));
                 }
+            } else if let Some(Start { selected, greeting }) =
+                self.start.take_if(|_| self.context.monitor.is_known)
+            {
+                greeting.into_iter().for_each(|words| self.context.say(Tone::Good, words));
+                self.context.tell(Context::base(), move |canvas: &mut Canvas, context| {
+                    selected.iter().for_each(|node| canvas.show(node, context))
+                });
             } else if let Some(effect) = self.context.effects.pop_front() {
                 self.apply(effect);
             } else if let Some(input) = self
@@ -128,6 +155,11 @@ impl App {
     #[cfg(test)]
     pub(super) fn offers(&self) -> Vec<super::kit::screen::Offer> {
         self.top().layer.offers(&self.context)
+    }
+
+    #[cfg(test)]
+    pub(super) fn title(&self) -> String {
+        self.top().layer.title()
     }
 
     fn top(&self) -> &Entry {
@@ -186,47 +218,50 @@ impl App {
             }
         }
         frame.render_widget(Clear, above.union(footer));
-        self.footer(footer.width)
-            .into_iter()
-            .zip([footer, above])
-            .for_each(|(hints, row)| frame.render_widget(hints, row));
+        self.mouse.buttons.clear();
+        if self.top().layer.tab().is_some() {
+            self.mouse.buttons.extend(tabs::buttons(text::indented(Rect { height: 1, ..body })));
+        }
+        for (hints, mut row) in self.footer(footer.width).into_iter().zip([footer, above]) {
+            for (key, word) in hints {
+                let hint = Line::from(vec![
+                    Span::styled(format!(" {}", keys::label(key)), theme::ACCENT),
+                    Span::raw(format!(" {word} ")),
+                ]);
+                let place = text::take_cells(&mut row, hint.width());
+                frame.render_widget(hint, place);
+                self.mouse.buttons.extend((row.y == footer.y || status.is_empty()).then_some((place, key)));
+            }
+        }
         // A long message grows upward over the screen, so that nothing moves.
         let height = (status.len().min(4) as u16).min(footer.y);
         let area = Rect { y: footer.y - height, height, ..footer };
         frame.render_widget(Clear, area);
         text::draw_lines(frame, text::indented(area), status);
-        if self.colourless {
-            frame
-                .buffer_mut()
-                .content
-                .iter_mut()
-                .for_each(|cell| (cell.fg, cell.bg) = (Color::Reset, Color::Reset));
-        }
+        self.context.config.paint(frame.buffer_mut());
     }
 
     /// The keys that work now, on the last row and then on the one above it. The way to all the
     /// others always has its place.
-    fn footer(&self, width: u16) -> [Line<'static>; 2] {
+    fn footer(&self, width: u16) -> [Vec<(&'static str, &'static str)>; 2] {
         let top = self.top();
-        let help = (if top.layer.takes_text() { "F1".into() } else { "?".to_owned() }, "all keys");
+        let help = (if top.layer.takes_text() { "f1" } else { "?" }, "all keys");
         let always: Vec<_> =
-            (top.id != Context::BASE).then(|| ("esc".to_owned(), "back")).into_iter().chain([help]).collect();
-        let cost = |(key, word): &(String, &str)| key.width() + word.width() + 3;
+            (top.id != Context::BASE).then_some(("esc", "back")).into_iter().chain([help]).collect();
+        let cost = |(key, word): &(&str, &str)| keys::label(key).width() + word.width() + 3;
         let mut rows = [
             (Vec::new(), usize::from(width).saturating_sub(always.iter().map(cost).sum())),
             (Vec::new(), width.into()),
         ];
         let offered = top.layer.offers(&self.context).into_iter().filter(|offer| offer.unavailable.is_none());
-        for hint in offered.filter_map(|offer| Some((keys::label(offer.keys.first()?), offer.footer?))) {
+        for hint in offered.filter_map(|offer| Some((*offer.keys.first()?, offer.footer?))) {
             if let Some((hints, room)) = rows.iter_mut().find(|(_, room)| *room >= cost(&hint)) {
                 *room -= cost(&hint);
                 hints.push(hint);
             }
         }
         rows[0].0.extend(always);
-        let spans =
-            |(key, word)| [Span::styled(format!(" {key}"), theme::ACCENT), Span::raw(format!(" {word} "))];
-        rows.map(|(hints, _)| hints.into_iter().flat_map(spans).collect())
+        rows.map(|(hints, _)| hints)
     }
 }
 
@@ -235,6 +270,9 @@ fn press(entry: &mut Entry, input: &Input, context: &mut Context) {
     let (id, offers) = (entry.id, entry.layer.offers(context));
     if let Some(offer) = offers.iter().find(|offer| offer.keys.iter().any(|key| input.is(key))) {
         return entry.layer.act(offer.action, context);
+    }
+    if input.is("ctrl-z") && !entry.layer.takes_text() {
+        return context.outside(Outside::Suspend);
     }
     if input.is("f1") || (!entry.layer.takes_text() && (input.is("?") || input.is(":"))) {
         let items = offers.iter().map(Item::from).collect();

@@ -11,6 +11,8 @@ use std::{
 use tokio::{runtime, sync::mpsc::UnboundedSender};
 
 use super::{
+    config::Config,
+    edits::Edits,
     kit::screen::{Layer, Screen},
     monitor::Monitor,
 };
@@ -52,6 +54,7 @@ pub enum Effect {
 /// What needs the terminal itself.
 pub enum Outside {
     Copy(String),
+    Suspend,
     Edit { text: String, extension: &'static str, then: Then<Result<String>> },
 }
 
@@ -75,6 +78,8 @@ pub enum Tone {
 
 pub struct Context {
     pub workspace: Arc<Workspace>,
+    pub config: Config,
+    pub edits: Edits,
     pub monitor: Monitor,
     pub status: Option<(Tone, String)>,
     pub(super) current: LayerId,
@@ -95,11 +100,14 @@ impl Context {
 
     pub fn new(
         workspace: Arc<Workspace>,
+        config: Config,
         runtime: runtime::Handle,
         messages: UnboundedSender<Message>,
     ) -> Self {
         Self {
             workspace,
+            config,
+            edits: Edits::default(),
             monitor: Monitor::default(),
             status: None,
             current: Self::BASE,

@@ -3,14 +3,20 @@
 
 mod app;
 mod canvas;
+mod config;
 mod context;
 mod dialogs;
+mod edits;
 mod kit;
 mod monitor;
+mod mouse;
+mod screens;
 mod tabs;
 mod terminal;
 mod work;
 
+pub use app::Start;
+pub use screens::bindings;
 pub use terminal::open;
 
 #[cfg(test)]

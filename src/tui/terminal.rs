@@ -11,7 +11,9 @@ use std::{
 use crossterm::{
     clipboard::CopyToClipboard,
     cursor,
-    event::{DisableBracketedPaste, EnableBracketedPaste, EventStream},
+    event::{
+        DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture, EventStream,
+    },
     execute,
     terminal::{self, EnterAlternateScreen, LeaveAlternateScreen},
 };
@@ -19,7 +21,11 @@ use futures::StreamExt;
 use ratatui::{DefaultTerminal, Terminal, backend::CrosstermBackend};
 use tokio::sync::mpsc;
 
-use super::{app::App, context::Outside};
+use super::{
+    app::{App, Start},
+    config::Config,
+    context::Outside,
+};
 use crate::{
     data::{Error, Result},
     parallel::STACK_BYTES,
@@ -32,7 +38,7 @@ const GRACE: Duration = Duration::from_secs(3);
 struct Screen(DefaultTerminal);
 
 impl Screen {
-    fn enter() -> io::Result<Self> {
+    fn enter(mouse: bool) -> io::Result<Self> {
         terminal::enable_raw_mode()?;
         let screen = Self(Terminal::new(CrosstermBackend::new(io::stdout()))?);
         execute!(
@@ -40,13 +46,22 @@ impl Screen {
             EnterAlternateScreen,
             terminal::Clear(terminal::ClearType::All),
             EnableBracketedPaste
-        )
-        .map(|()| screen)
+        )?;
+        if mouse {
+            execute!(io::stdout(), EnableMouseCapture)?;
+        }
+        Ok(screen)
     }
 }
 
 fn restore() {
-    let _ = execute!(io::stdout(), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
+    let _ = execute!(
+        io::stdout(),
+        DisableBracketedPaste,
+        DisableMouseCapture,
+        LeaveAlternateScreen,
+        cursor::Show
+    );
     let _ = terminal::disable_raw_mode();
 }
 
@@ -58,7 +73,8 @@ impl Drop for Screen {
     }
 }
 
-pub fn open(workspace: Workspace) -> Result<()> {
+pub fn open(workspace: Workspace, start: Start) -> Result<()> {
+    let config = Config::read()?;
     // A worker's panic is reported on the status line, and must not take the screen with it.
     let (report, studio) = (std::panic::take_hook(), std::thread::current().id());
     std::panic::set_hook(Box::new(move |panic| {
@@ -72,17 +88,18 @@ pub fn open(workspace: Workspace) -> Result<()> {
             .enable_all()
             .thread_stack_size(STACK_BYTES)
             .build()?;
-        let outcome = runtime.block_on(event_loop(Arc::new(workspace)));
+        let outcome = runtime.block_on(event_loop(Arc::new(workspace), config, start));
         runtime.shutdown_timeout(GRACE);
         outcome
     };
     run().map_err(|cause| Error::io("cannot use the terminal", &cause))
 }
 
-async fn event_loop(workspace: Arc<Workspace>) -> io::Result<()> {
+async fn event_loop(workspace: Arc<Workspace>, config: Config, start: Start) -> io::Result<()> {
     let (sender, mut messages) = mpsc::unbounded_channel();
-    let mut app = App::new(workspace, tokio::runtime::Handle::current(), sender);
-    let (mut screen, mut events) = (Screen::enter()?, EventStream::new());
+    let mouse = config.mouse;
+    let mut app = App::new(workspace, config, start, tokio::runtime::Handle::current(), sender);
+    let (mut screen, mut events) = (Screen::enter(mouse)?, EventStream::new());
     let mut ended = std::pin::pin!(told_to_end());
     let mut changed = true;
     while !app.is_done() {
@@ -111,12 +128,19 @@ async fn event_loop(workspace: Arc<Workspace>) -> io::Result<()> {
                     execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?;
                     app.resume(|_| {});
                 }
+                Outside::Suspend => {
+                    drop((events, screen));
+                    #[cfg(unix)]
+                    signal_hook::low_level::raise(signal_hook::consts::SIGTSTP)?;
+                    (screen, events) = (Screen::enter(mouse)?, EventStream::new());
+                    app.resume(|_| {});
+                }
                 Outside::Edit { text, extension, then } => {
                     // The reader has to stop first, or it would take the editor's keys.
                     drop((events, screen));
                     let edited = edit(&text, extension)
                         .map_err(|cause| Error::io("cannot run the editor", &cause).hint("set $EDITOR"));
-                    (screen, events) = (Screen::enter()?, EventStream::new());
+                    (screen, events) = (Screen::enter(mouse)?, EventStream::new());
                     app.resume(|context| then(edited, context));
                 }
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Workspace, check, losses,
+    Report, Workspace, check, losses,
     renames::{Named, field_origins, origins},
     secrets,
 };
@@ -31,7 +31,8 @@ pub struct Applied {
     pub warnings: Vec<String>,
     /// Why collections cannot run yet.
     pub unfinished: Vec<String>,
-    /// The definitions afterwards.
+    /// The definitions before, and afterwards.
+    pub before: Catalog,
     pub catalog: Catalog,
 }
 
@@ -42,11 +43,33 @@ impl Workspace {
         caution: Caution,
         edit: impl Fn(&mut Pipeline) -> Result<Vec<String>>,
     ) -> Result<Applied> {
-        let draft = |old: &Catalog| {
+        self.replace_catalog(caution, |old| {
             let mut catalog = old.clone();
-            let mut warnings = edit(&mut catalog.pipeline)?;
+            let warnings = edit(&mut catalog.pipeline)?;
             let report = check(&catalog.pipeline).passed()?;
             secrets::seal(&old.pipeline, &mut catalog.pipeline, caution.dry_run)?;
+            renumber(old, &mut catalog).map(|()| (catalog, warnings, report))
+        })
+    }
+
+    /// Puts the definitions back as they were before a change, unless there has been another since.
+    pub fn revert(&self, change: &Applied, caution: Caution) -> Result<Applied> {
+        self.check_unlocked()?;
+        self.replace_catalog(caution, |now| {
+            if now.pipeline != change.catalog.pipeline {
+                return Err(Error::new(Kind::Conflict, "the definitions have been changed elsewhere since"));
+            }
+            Ok((as_before(change, now), Vec::new(), check(&change.before.pipeline).passed()?))
+        })
+    }
+
+    fn replace_catalog(
+        &self,
+        caution: Caution,
+        successor: impl Fn(&Catalog) -> Result<(Catalog, Vec<String>, Report)>,
+    ) -> Result<Applied> {
+        let draft = |old: &Catalog| {
+            let (catalog, mut warnings, report) = successor(old)?;
             // A warning that was there before has been heard.
             let heard = if report.warnings.is_empty() { Vec::new() } else { check(&old.pipeline).warnings };
             warnings.extend(report.warnings.into_iter().filter(|warning| !heard.contains(warning)));
@@ -56,14 +79,14 @@ impl Workspace {
                 alterations: Vec::new(),
                 warnings,
                 unfinished: report.unfinished,
+                before: old.clone(),
                 catalog,
             })
         };
         // Neither a refusal nor a dry run creates the workspace.
         if !self.exists() {
-            let mut applied = draft(&Catalog::default())?;
+            let applied = draft(&Catalog::default())?;
             if caution.dry_run {
-                renumber(&Catalog::default(), &mut applied.catalog)?;
                 return Ok(applied);
             }
         }
@@ -71,7 +94,6 @@ impl Workspace {
             let old = transaction.catalog()?;
             let mut applied = draft(&old)?;
             if !applied.changes.is_empty() {
-                renumber(&old, &mut applied.catalog)?;
                 let snapshot = self.store.read()?;
                 let reasons = losses::check_retypes(&snapshot, &old, &mut applied.catalog)?;
                 applied.losses =
@@ -195,4 +217,29 @@ fn renumber(old: &Catalog, new: &mut Catalog) -> Result<()> {
     }
     (new.collections, new.entities, new.deliveries) = (collections, entities, deliveries);
     Ok(())
+}
+
+/// The definitions before `change`, with the numbers that their data has `now`. What the change
+/// removed comes back under a new number, and so with no data.
+fn as_before(change: &Applied, now: &Catalog) -> Catalog {
+    fn numbers(catalog: &Catalog) -> impl Iterator<Item = u64> {
+        let of_entities =
+            catalog.entities.values().flat_map(|entity| entity.fields.values().chain([&entity.number]));
+        catalog.collections.values().chain(catalog.deliveries.values()).chain(of_entities).copied()
+    }
+    // Both have the same definitions, and so list their numbers in the same order.
+    let kept: BTreeMap<u64, u64> = numbers(&change.catalog).zip(numbers(now)).collect();
+    let (mut catalog, Catalog { pipeline, mut collections, mut entities, mut deliveries, .. }) =
+        (now.clone(), change.before.clone());
+    let of_entities =
+        entities.values_mut().flat_map(|entity| entity.fields.values_mut().chain([&mut entity.number]));
+    for number in collections.values_mut().chain(deliveries.values_mut()).chain(of_entities) {
+        *number = kept.get(number).copied().unwrap_or_else(|| catalog.new_number());
+    }
+    for (name, number) in &collections {
+        catalog.first_names.entry(*number).or_insert_with(|| change.before.first_name(name).into());
+    }
+    (catalog.pipeline, catalog.collections, catalog.entities, catalog.deliveries) =
+        (pipeline, collections, entities, deliveries);
+    catalog
 }

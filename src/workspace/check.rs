@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::{
-    connector::{self, Connector},
+    connector::{self, Access, Connector},
     data::{Error, Field, Result, Survivorship, Type, words},
     engine::{self, Plan, Stage},
     expr::{Expression, Library},
@@ -166,6 +166,31 @@ fn check_extractor(pipeline: &Pipeline, name: &str, extractor: &Extractor) -> Re
     }
 }
 
+/// The settings of a collection in a kind of system.
+pub fn collection_settings(connector: &Connector) -> Vec<Setting> {
+    match connector.access {
+        Access::Files(_) => engine::collection_settings(),
+        Access::Streams(_) => {
+            // Any of the system's settings can be given again, for this collection alone.
+            let own = connector.settings().into_iter().map(|setting| Setting {
+                required: false,
+                only_with: None,
+                ..setting
+            });
+            engine::stream::tap::settings().into_iter().chain(own).collect()
+        }
+        Access::Tables(_) => engine::table::settings(),
+        Access::Alerts | Access::Model => Vec::new(),
+    }
+}
+
+pub fn delivery_settings(to_table: bool) -> Vec<Setting> {
+    let path =
+        delivery::PATH.checked(|path| connector::clean(path).and(Format::of_name(path.as_ref())).map(drop));
+    let own = if to_table { vec![delivery::TABLE] } else { vec![path, delivery::VERBATIM] };
+    [own, delivery::TIMING.into()].concat()
+}
+
 fn check_collection(pipeline: &Pipeline, name: &str, collection: &Collection) -> Result<(), String> {
     let kind = &pipeline.system(&collection.system).map_err(|error| error.message)?.kind;
     let beside = ["system", "source", "extractor", "unstructured", "description", "was"];
@@ -184,27 +209,14 @@ fn check_collection(pipeline: &Pipeline, name: &str, collection: &Collection) ->
         Ok(connector) if connector.holds_no_data() => {
             return Err(format!("system `{}` is a {kind}, which holds no data", collection.system));
         }
-        Ok(connector) if connector.has_streams() => {
-            // Any of the system's settings can be given again, for this collection alone.
-            let own = connector.settings().into_iter().map(|setting| Setting {
-                required: false,
-                only_with: None,
-                ..setting
-            });
-            collection.settings.check(
-                &engine::stream::tap::settings().into_iter().chain(own).collect::<Vec<_>>(),
-                &beside,
-            )?;
-            names::check_stream(name)?;
+        Ok(connector) => {
+            collection.settings.check(&collection_settings(connector), &beside)?;
+            match connector.access {
+                Access::Streams(_) => names::check_stream(name)?,
+                Access::Tables(_) => tables::check(&collection.settings)?,
+                _ => engine::check_settings(&collection.settings)?,
+            }
         }
-        Ok(connector) if connector.has_tables() => collection
-            .settings
-            .check(&engine::table::settings(), &beside)
-            .and_then(|()| tables::check(&collection.settings))?,
-        Ok(_) => collection
-            .settings
-            .check(&engine::collection_settings(), &beside)
-            .and_then(|()| engine::check_settings(&collection.settings))?,
         Err(_) => {}
     }
     if let Some(setting) = feeds::SETTINGS.iter().find(|setting| {
@@ -244,12 +256,7 @@ fn check_delivery(pipeline: &Pipeline, name: &str, delivery: &Delivery) -> Resul
         "takes neither files nor tables",
     )?;
     let has_tables = Connector::of(&pipeline.systems[&delivery.system].kind)?.has_tables();
-    let path =
-        delivery::PATH.checked(|path| connector::clean(path).and(Format::of_name(path.as_ref())).map(drop));
-    let own = if has_tables { vec![delivery::TABLE] } else { vec![path, delivery::VERBATIM] };
-    delivery
-        .settings
-        .check(&[own, delivery::TIMING.into()].concat(), &["entity", "system", "description", "was"])?;
+    delivery.settings.check(&delivery_settings(has_tables), &["entity", "system", "description", "was"])?;
     let is_same = |system: &String, target: Option<&str>| {
         *system == delivery.system
             && target.is_some_and(|target| target.eq_ignore_ascii_case(delivery.target()))

@@ -14,7 +14,10 @@ use super::{
 use crate::{
     connector::Connector,
     data::{Error, Kind, Result},
-    model::{Definition, Node, NodeKind, Pipeline, Settings, System, file, names},
+    model::{
+        Collection, Definition, Node, NodeKind, Pipeline, Schema, Settings, System, Transform, file, names,
+        schedule::SCHEDULE,
+    },
 };
 
 /// One definition, as a dialog leaves it.
@@ -266,6 +269,36 @@ impl Workspace {
         })
     }
 
+    /// Copies a collection, with its source and the transforms from that. The copy is run by hand,
+    /// and archives nothing, until it is told otherwise.
+    pub fn duplicate(&self, collection: &str, copy: &str) -> Result<Applied> {
+        self.edit(Caution::default(), |pipeline| {
+            if pipeline.collections.contains_key(copy) {
+                return Err(Error::definition(format!("collection `{copy}` already exists")));
+            }
+            let mut own = Collection { was: Vec::new(), ..pipeline.collection(collection)?.clone() };
+            secrets::open(&pipeline.system(&own.system)?.kind, &mut own.settings)?;
+            [SCHEDULE.key, "archive"].into_iter().for_each(|key| own.settings.set(key, ""));
+            if let Some(original) = own.source.take() {
+                let source = names::unused(&format!("{copy}Row"), |name| pipeline.schemas.contains_key(name));
+                let schema = Schema { was: Vec::new(), ..pipeline.schema(&original)?.clone() };
+                for transform in
+                    pipeline.transforms_from(&original).map(|(_, each)| each.clone()).collect::<Vec<_>>()
+                {
+                    let name = names::unused(&format!("{source}-{}", transform.to), |name| {
+                        pipeline.transforms.contains_key(name)
+                    });
+                    pipeline
+                        .transforms
+                        .insert(name, Transform { was: Vec::new(), from: source.clone(), ..transform });
+                }
+                pipeline.schemas.insert(own.source.insert(source).clone(), schema);
+            }
+            pipeline.collections.insert(copy.into(), own);
+            Ok(Vec::new())
+        })
+    }
+
     /// Deletes a node, and what cannot stand without it.
     pub fn delete(&self, node: &Node, caution: Caution) -> Result<Applied> {
         self.edit(caution, |pipeline| {
@@ -288,7 +321,7 @@ fn forget_removed_targets(pipeline: &mut Pipeline, schema: &str) {
     }
 }
 
-fn merge(pipeline: &mut Pipeline, given: &Pipeline, prune: bool) -> Result<Vec<String>> {
+pub(super) fn merge(pipeline: &mut Pipeline, given: &Pipeline, prune: bool) -> Result<Vec<String>> {
     let mut warnings = Vec::new();
     let mut renames: Vec<_> = node_origins(pipeline, given)
         .into_iter()

@@ -26,13 +26,8 @@ pub struct Import {
 }
 
 impl Workspace {
-    /// Saves a branch from a file to an entity, or brings the one that it has up to date, and runs it.
-    pub fn import(
-        &self,
-        import: &Import,
-        cancel: &Cancel,
-        show: &(dyn Fn(Progress) + Sync),
-    ) -> Result<(Applied, Run)> {
+    /// Saves a branch from a file to an entity, or brings the one that it has up to date. Gives its collection.
+    pub fn infer_branch(&self, import: &Import, cancel: &Cancel) -> Result<(Applied, String)> {
         names::check_node(&import.entity)
             .map_err(|why| Error::new(Kind::Usage, format!("--entity: {why}")))?;
         let path = absolute(&import.file)?;
@@ -92,6 +87,17 @@ impl Workspace {
             guessed_records
                 .map(|(_, path)| format!("the records are read at `{path}`; --record-path overrides that")),
         );
+        Ok((applied, name))
+    }
+
+    /// Infers the branch, and runs it.
+    pub fn import(
+        &self,
+        import: &Import,
+        cancel: &Cancel,
+        show: &(dyn Fn(Progress) + Sync),
+    ) -> Result<(Applied, Run)> {
+        let (applied, name) = self.infer_branch(import, cancel)?;
         // With a new mapping or new settings, the same file has something new to give.
         let reprocess = !applied.changes.is_empty();
         let request = Request { reprocess, retry: true, dry_run: import.dry_run, ..Request::default() };

@@ -11,6 +11,8 @@ mod documents;
 mod drift;
 mod edit;
 mod erase;
+#[cfg(test)]
+mod faults;
 mod health;
 mod history;
 mod import;
@@ -19,9 +21,11 @@ mod rejects;
 mod renames;
 mod samples;
 mod scheduler;
+mod schema;
 mod secrets;
 mod status;
 mod streams;
+mod suggest;
 mod tables;
 mod undo;
 
@@ -32,7 +36,7 @@ use std::{
 
 pub use automap::automap;
 pub use change::{Applied, Caution};
-pub use check::{Report, check};
+pub use check::{Report, check, collection_settings, delivery_settings};
 pub use deliveries::DeliveryStatus;
 pub use documents::SampleDocument;
 pub use edit::{Save, locate};
@@ -42,8 +46,10 @@ pub use history::{Activity, FileOutcome};
 pub use import::Import;
 pub use rejects::{Cause, Chosen, WaitingReject};
 pub use scheduler::{Host, News, Scheduler};
+pub use schema::json_schema;
 pub use status::{CollectionFiles, Overview};
 pub use streams::PartitionStatus;
+pub use suggest::suggest;
 
 use crate::{
     connector::{self, Access, Connector, FileSystem, chat::Chat, webhook},
@@ -53,11 +59,11 @@ use crate::{
     model::{Collection, Destination, Pipeline, Settings, System},
     parallel::{Cancel, Flow},
     query::{
-        Query, Reading, Records,
+        Profile, Query, Reading, Records,
         conflicts::{self, Conflict},
         why::{self, Why},
     },
-    store::{Catalog, Compaction, Progress, Run, Store},
+    store::{Catalog, Compaction, Progress, Run, Store, Verdict},
 };
 
 pub struct Workspace {
@@ -247,6 +253,21 @@ impl Workspace {
         Reading::open(&snapshot, &snapshot.catalog()?, entity, query)
     }
 
+    /// Of the records that `filter` keeps.
+    pub fn profile(
+        &self,
+        entity: &str,
+        field: &str,
+        filter: Option<String>,
+        cancel: &Cancel,
+    ) -> Result<Profile> {
+        let (snapshot, query) =
+            (self.store.read()?, Query { filter, include: vec![field.into()], ..Query::default() });
+        let open = |query| Reading::open(&snapshot, &snapshot.catalog()?, entity, query);
+        let ordered = Query { order_by: Some(field.into()), ..query.clone() };
+        Profile::of(&open(&query)?, &open(&ordered)?, cancel)
+    }
+
     pub fn why(&self, entity: &str, id: &str, field: Option<&str>) -> Result<Why> {
         let snapshot = self.store.read()?;
         why::why(&snapshot, &snapshot.catalog()?, entity, id, field)
@@ -271,6 +292,24 @@ impl Workspace {
     /// How many records an entity has. Many can be counted with one reading of the definitions.
     pub fn count(&self, catalog: &Catalog, entity: &str, cancel: &Cancel) -> Result<u64> {
         Reading::open(&self.store.read()?, catalog, entity, &Query::default())?.count(cancel)
+    }
+
+    /// Has `tell` called whenever a write has waited long for another.
+    pub fn on_wait(&self, tell: impl Fn(&str) + Send + Sync + 'static) {
+        let words = "waiting for another writer to finish; if a braid is suspended, resume it or end it";
+        self.store.on_wait.get_or_init(|| Box::new(move || tell(words)));
+    }
+
+    pub fn check_store(&self, cancel: &Cancel) -> Result<Verdict> {
+        self.store.verify(cancel)
+    }
+
+    pub fn back_up(&self, to: &Path, overwrite: bool, cancel: &Cancel) -> Result<Verdict> {
+        self.store.back_up(&edit::absolute(to)?, overwrite, cancel)
+    }
+
+    pub fn restore(&self, from: &Path, overwrite: bool, cancel: &Cancel) -> Result<Verdict> {
+        self.store.restore(from, overwrite, cancel)
     }
 
     pub fn compact(&self, cancel: &Cancel) -> Result<Compacted> {

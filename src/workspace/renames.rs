@@ -39,7 +39,7 @@ pub fn field_origins<'a>(old: &'a [Field], new: &[Field]) -> Vec<Option<&'a Fiel
 }
 
 /// Each renamed field's old path, with its new name.
-type Renames = HashMap<Vec<String>, String>;
+pub(super) type Renames = HashMap<Vec<String>, String>;
 
 fn collect(old: &[Field], new: &[Field], path: &[String], renames: &mut Renames) {
     for (field, origin) in
@@ -122,7 +122,7 @@ pub fn follow_own_fields(schema: &mut Schema, before: &Schema) {
     schema.merge_include = changing;
 }
 
-fn follow_expression(text: &mut String, renames: &Renames) {
+pub(super) fn follow_expression(text: &mut String, renames: &Renames) {
     let mut found = Vec::new();
     syntax::parse(text).iter().for_each(|tree| drop(syntax::references(tree, &mut found)));
     replace(

@@ -10,7 +10,7 @@ use std::{
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 
 use crate::{
-    scratch::{BRAID, Scratch},
+    scratch::{BRAID, Scratch, eventually},
     topics::Topic,
 };
 
@@ -42,8 +42,14 @@ pub struct Studio {
 
 impl Studio {
     pub fn open(scratch: &Scratch, cols: u16, rows: u16) -> Self {
+        Self::on(scratch, &[], (cols, rows), "This workspace is empty")
+    }
+
+    /// Starts braid with `args`, and waits until it shows `words`.
+    pub fn on(scratch: &Scratch, args: &[&str], (cols, rows): (u16, u16), words: &str) -> Self {
         let pair = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
         let mut command = CommandBuilder::new(BRAID);
+        command.args(args);
         command.cwd(scratch.path());
         command.env_remove("BRAID_WORKSPACE");
         command.env("XDG_CONFIG_HOME", scratch.config.path());
@@ -64,7 +70,7 @@ impl Studio {
             screen: vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0),
             _terminal: pair.master,
         };
-        studio.wait_for("This workspace is empty");
+        studio.wait_for(words);
         studio
     }
 
@@ -100,6 +106,15 @@ impl Studio {
         self
     }
 
+    pub fn contents(&self) -> String {
+        self.screen.screen().contents()
+    }
+
+    fn quit(mut self) {
+        self.keyboard.write_all(b"q").unwrap();
+        assert!(self.child.wait().unwrap().success());
+    }
+
     /// From Choose type of source collection to a described source.
     fn add_collection(&mut self, create: &str, file: &str, source: &str) -> &mut Self {
         self.wait_for("Structured source collection").press("\r", "Set Source File Path");
@@ -131,11 +146,7 @@ const IN_ONE_FOLDER: [Connect<'static>; 2] = [
     &|studio, _| _ = studio.press("<Home>mc", "Choose type"),
 ];
 
-pub const PROJECTIONS: [&str; 3] = [
-    "^Aemail\rconcat(firstN\t, ' ', lastName)\r\r\r'US'",
-    "^AemailAddress\r\remailAddress\rtelephone\r'EU'",
-    "^A",
-];
+pub const PROJECTIONS: [&str; 3] = ["^Aemail\rconcat(firstN\t, ' ', lastName)\r\r\r'US'", "^A'EU'", "^A"];
 
 /// `style` picks the kind of transform, and `mappings` are the keys that fill in each of the three.
 pub fn tell_the_story(size: (u16, u16), systems: [Connect<'_>; 2], style: &str, mappings: [&str; 3]) {
@@ -210,6 +221,70 @@ fn with_transformers_on_a_large_terminal() {
     );
     // The starter function already says all that the last transform has to.
     tell_the_story((140, 40), IN_ONE_FOLDER, "t", [&us, &eu, ""]);
+}
+
+#[test]
+fn sixty_keys_lead_from_an_empty_workspace_to_the_merged_contacts() {
+    let scratch = Scratch::new();
+    scratch.write("inbox/US/us.csv", US).write("inbox/EU/eu.csv", EU);
+    // Names and expressions are in braces, and don't count.
+    let steps = [
+        ("\r^S", "The test passed"),
+        ("\r\r", "US/"),
+        ("<Down>\r", "us.csv"),
+        ("^S", "Describe data"),
+        ("\r", "inferred from 3 rows"),
+        ("^S", "Saved source"),
+        ("\rp\r\re", "Define Target Entity"),
+        ("{Contact}\r{fullName}\r{email}\r{phone}\r{region}^S", "email ?"),
+        ("^A{lowerCase(email)}\r{concat(firstName, ' ', lastName)}\r\r\r{'US'}^S", "Saved transform"),
+        ("\r", "Configure Runtime Parameters"),
+        ("\r", "US completed"),
+        ("hc\r", "EU/"),
+        ("\r", "eu.csv"),
+        ("^S\r", "inferred from 3 rows"),
+        ("^S", "Saved source"),
+        ("\rp\r{Contact}\r", "lowerCase(emailAddress) ?"),
+        ("^A{'EU'}^S", "Saved transform"),
+        ("\r", "Configure Runtime Parameters"),
+        ("\r", "EU completed"),
+        ("<End>v", "record 1 of 5"),
+    ];
+    let (mut studio, mut presses) = (Studio::open(&scratch, 100, 30), 0);
+    for (keys, words) in steps {
+        let counted: String = keys.split(['{', '}']).step_by(2).collect();
+        presses += counted.replace("<Down>", ".").replace("<End>", ".").replace('^', "").len();
+        studio.press(&keys.replace(['{', '}'], ""), words);
+    }
+    println!("{presses} keys");
+    assert!(presses <= 60);
+    let expected = RECORDS.map(|[email, name, phone, region]| [email, name, email, phone, region].join(","));
+    assert_eq!(scratch.rows("Contact", &[]), expected.join(" | "));
+}
+
+#[test]
+fn the_demos_orders_keep_arriving_after_it_is_opened_again() {
+    let scratch = Scratch::new();
+    let count = || scratch.ok(&["query", "Order", "--count"]).trim().parse::<u64>().unwrap();
+    for _ in 0..2 {
+        let mut studio = Studio::on(&scratch, &["demo", "."], (140, 40), "Try it");
+        let before = count();
+        eventually("orders arrived", || count() > before);
+        studio.press("/Orders\r", "in this run");
+        studio.quit();
+    }
+    assert!(scratch.call(&["status"]).out.contains("paused"));
+}
+
+#[test]
+fn a_file_in_place_of_a_command_opens_the_studio_on_its_branch() {
+    let scratch = Scratch::new();
+    scratch.write("us contacts.csv", US);
+    Studio::on(&scratch, &["us contacts.csv"], (120, 30), "Enter loads it")
+        .wait_for("Alice")
+        .press("\r", "Configure Runtime")
+        .press("\r", "3 loaded");
+    assert!(scratch.expect(2, &["qurey", "Contact"]).err.contains("did you mean `query`?"));
 }
 
 /// `connect` goes from the list of connectors to the Review step.

@@ -15,6 +15,7 @@ use crate::{
             system::{self, Purpose},
             table, transform, why,
         },
+        edits,
         kit::{
             picker::{Item, Picker},
             screen::{Action, Layer, require},
@@ -98,12 +99,6 @@ pub const ACTIONS: &[Action<Canvas>] = &[
         .footer("edit")
         .menu()
         .when(|canvas, _| canvas.is(NodeKind::Delivery)),
-    Action::new(&["o"], "Add Delivery", |canvas: &mut Canvas, context| {
-        delivery::add(&canvas.name(), context)
-    })
-    .footer("deliver to")
-    .menu()
-    .when(is_entity),
     Action::new(&["p"], "Cursor", |canvas: &mut Canvas, context| table::cursor(&canvas.name(), context))
         .footer("cursor")
         .menu()
@@ -167,6 +162,12 @@ pub const ACTIONS: &[Action<Canvas>] = &[
         rules::survivorship(&canvas.name(), context)
     })
     .footer("survivorship")
+    .menu()
+    .when(is_entity),
+    Action::new(&["o"], "Add Delivery", |canvas: &mut Canvas, context| {
+        delivery::add(&canvas.name(), context)
+    })
+    .footer("deliver to")
     .menu()
     .when(is_entity),
     Action::new(&["C"], "Conflicts", |canvas: &mut Canvas, context| why::conflicts(&canvas.name(), context))
@@ -292,6 +293,15 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     })
     .menu()
     .when(|canvas, _| canvas.node().is_some()),
+    Action::new(&["B"], "Duplicate the branch", |canvas: &mut Canvas, context| {
+        canvas.collection().into_iter().for_each(|name| nodes::duplicate(name, context))
+    })
+    .menu()
+    .when(|canvas, _| canvas.focus == Focus::Graph && canvas.collection().is_some()),
+    Action::new(&["-", "+"], "Collapse or expand the system", Canvas::fold)
+        .when(|canvas, _| canvas.focus == Focus::Graph && canvas.placed().is_some()),
+    edits::undo(),
+    edits::redo(),
     Action::new(&["R", "f2"], "Rename", |canvas: &mut Canvas, context| {
         canvas.node().into_iter().for_each(|node| nodes::rename(node, context))
     })

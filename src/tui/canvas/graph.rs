@@ -37,11 +37,13 @@ pub struct Placed {
 pub struct Graph {
     pub places: Vec<Placed>,
     pub rows: usize,
+    /// The systems whose branches are left out.
+    pub collapsed: HashSet<String>,
 }
 
 impl Graph {
-    pub fn of(pipeline: &Pipeline) -> Self {
-        let mut graph = Self::default();
+    pub fn of(pipeline: &Pipeline, collapsed: HashSet<String>) -> Self {
+        let mut graph = Self { collapsed, ..Self::default() };
         let root = |node, column| Placed {
             spot: Spot::Node(node),
             row: 0,
@@ -86,6 +88,7 @@ impl Graph {
                 .map(|name| Spot::Node(NodeKind::Schema.named(name)))
                 .collect(),
             Spot::After(_) => Vec::new(),
+            spot if self.is_collapsed(spot) => Vec::new(),
             Spot::Node(node) => {
                 let next: Vec<Node> = match node.kind {
                     NodeKind::System => pipeline
@@ -129,6 +132,10 @@ impl Graph {
         next.into_iter().for_each(|spot| {
             self.grow(pipeline, Placed { spot, column, parent: Some(index), ..placed.clone() })
         });
+    }
+
+    pub fn is_collapsed(&self, spot: &Spot) -> bool {
+        matches!(spot, Spot::Node(node) if node.kind == NodeKind::System && self.collapsed.contains(&node.name))
     }
 
     /// The places after `at` that are downstream of it.

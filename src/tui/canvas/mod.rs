@@ -42,6 +42,8 @@ enum Focus {
     Runs,
 }
 
+const PANES: [Focus; 3] = [Focus::Graph, Focus::Rows, Focus::Runs];
+
 #[derive(Default)]
 pub struct Canvas {
     graph: Graph,
@@ -51,6 +53,8 @@ pub struct Canvas {
     focus: Focus,
     rows: RowsPane,
     runs: Cursor,
+    /// Where each pane was drawn, for the mouse.
+    panes: [Rect; 3],
 }
 
 impl Canvas {
@@ -66,6 +70,7 @@ impl Canvas {
     /// Selects what to do next after `node` was saved: the piece that its branch still lacks, or
     /// else its collection if that has yet to run.
     pub fn lead_on_from(&mut self, node: &Node, context: &mut Context) {
+        self.reveal(node, context);
         let Some(saved) = self.graph.find(&Spot::Node(node.clone()), self.placed()) else { return };
         let missing =
             self.graph.downstream(saved).find(|&at| matches!(self.graph.places[at].spot, Spot::After(_)));
@@ -79,7 +84,32 @@ impl Canvas {
         self.select(missing.or(collection).unwrap_or(saved), context);
     }
 
+    /// Expands the systems if one of them hides `node`.
+    fn reveal(&mut self, node: &Node, context: &mut Context) {
+        if !self.graph.collapsed.is_empty() && self.graph.find(&Spot::Node(node.clone()), None).is_none() {
+            self.graph.collapsed.clear();
+            self.changed(context);
+        }
+    }
+
+    /// Collapses the selected branch's system, or expands it.
+    fn fold(&mut self, context: &mut Context) {
+        let root = std::iter::successors(Some(self.selected), |&at| self.graph.places[at].parent)
+            .last()
+            .unwrap_or(0);
+        if let Some(Spot::Node(Node { kind: NodeKind::System, name })) =
+            self.graph.places.get(root).map(|placed| &placed.spot)
+        {
+            if !self.graph.collapsed.remove(name) {
+                self.graph.collapsed.insert(name.clone());
+            }
+            self.selected = root;
+            self.changed(context);
+        }
+    }
+
     pub fn show(&mut self, node: &Node, context: &mut Context) {
+        self.reveal(node, context);
         self.graph
             .find(&Spot::Node(node.clone()), self.placed())
             .into_iter()
@@ -88,11 +118,15 @@ impl Canvas {
     }
 
     fn step_focus(&mut self, steps: usize) {
-        self.focus = [Focus::Graph, Focus::Rows, Focus::Runs][(self.focus as usize + steps) % 3];
+        self.focus = PANES[(self.focus as usize + steps) % 3];
     }
 
     fn moved(&self, input: &Input) -> Option<usize> {
         let Placed { row, column, parent, .. } = *self.placed()?;
+        if let Input::Click(place) = input {
+            let (row, column) = self.viewport.locate(*place)?;
+            return self.graph.places.iter().position(|placed| (placed.row, placed.column) == (row, column));
+        }
         match input.name() {
             "left" | "h" => parent,
             "right" | "l" => self.graph.downstream(self.selected).next(),
@@ -162,6 +196,7 @@ impl View for Canvas {
         let mut right = text::take_last_rows(&mut area, panes);
         let left_width = usize::from(right.width) - (usize::from(right.width) * 2 / 5).min(64);
         let left = text::take_cells(&mut right, left_width);
+        self.panes = [area, left, right];
         if compact {
             let (Spot::Node(node) | Spot::After(node)) = &self.graph.places[self.selected].spot;
             let name =
@@ -223,6 +258,10 @@ impl View for Canvas {
     }
 
     fn input(&mut self, input: &Input, context: &mut Context) {
+        if let Input::Point(place) = input {
+            let pane = self.panes.iter().position(|pane| pane.contains(*place) && self.placed().is_some());
+            self.focus = pane.map_or(self.focus, |pane| PANES[pane]);
+        }
         match self.focus {
             Focus::Graph => self.moved(input).into_iter().for_each(|place| self.select(place, context)),
             Focus::Rows => self.rows.input(input),
@@ -230,10 +269,22 @@ impl View for Canvas {
         }
     }
 
+    fn opens_by_double_click(&self) -> bool {
+        true
+    }
+
     fn changed(&mut self, context: &mut Context) {
         let before = self.placed().cloned();
-        self.graph = Graph::of(context.pipeline());
-        self.cards = self.graph.places.iter().map(|placed| Card::of(&placed.spot, context)).collect();
+        self.graph = Graph::of(context.pipeline(), std::mem::take(&mut self.graph.collapsed));
+        let card = |placed: &Placed| {
+            let card = Card::of(&placed.spot, context);
+            let hidden = context.pipeline().collections_of(&card.title).count();
+            match self.graph.is_collapsed(&placed.spot) {
+                true => Card { title: format!("{} ▸ {hidden}", card.title), ..card },
+                false => card,
+            }
+        };
+        self.cards = self.graph.places.iter().map(card).collect();
         let same = before.and_then(|before| {
             self.graph
                 .find(&before.spot, Some(&before))

@@ -1,6 +1,12 @@
 //! Draws the branches, scrolled to keep the selection in view.
 
-use ratatui::{Frame, buffer::Buffer, layout::Rect, style::Style, text::Line};
+use ratatui::{
+    Frame,
+    buffer::Buffer,
+    layout::{Position, Rect},
+    style::Style,
+    text::Line,
+};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
@@ -18,6 +24,17 @@ const GAP: usize = 2;
 pub struct Viewport {
     rows: Cursor,
     left: usize,
+    /// As last drawn: the area, its first row, the height of a row, and where each column starts.
+    drawn: (Rect, usize, usize, Vec<usize>),
+}
+
+impl Viewport {
+    /// The row and the column that are drawn at a place on the screen.
+    pub fn locate(&self, place: Position) -> Option<(usize, usize)> {
+        let (area, first, height, starts) = Some(&self.drawn).filter(|(area, ..)| area.contains(place))?;
+        let column = starts.iter().rposition(|start| *start <= self.left + usize::from(place.x - area.x))?;
+        Some((first + usize::from(place.y - area.y) / height, column))
+    }
 }
 
 /// The whole canvas, of which only the part in `area` gets written.
@@ -88,6 +105,7 @@ impl Painter<'_> {
             .min(whole.saturating_sub(room));
         viewport.rows.at = selected.row;
         let rows = viewport.rows.window(self.graph.rows, (usize::from(area.height) / height).max(1));
+        viewport.drawn = (area, rows.start, height, starts.clone());
         let mut sheet =
             Sheet { buffer: frame.buffer_mut(), area, left: viewport.left, top: rows.start * height };
 

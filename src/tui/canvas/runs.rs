@@ -26,7 +26,7 @@ pub fn listed(context: &Context) -> Vec<&Run> {
 
 pub fn draw(frame: &mut Frame<'_>, area: Rect, cursor: &mut Cursor, focused: bool, context: &Context) {
     let (runs, width) = (listed(context), usize::from(area.width));
-    let window = cursor.window(runs.len(), area.height.into());
+    let window = cursor.window_in(runs.len(), area);
     let names = text::widest(runs[window.clone()].iter().map(|run| &run.name), 0, width / 3) + 1;
     let line = |at: usize| {
         let run = runs[at];

@@ -104,7 +104,7 @@ impl Listing {
 
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect) {
         let names = usize::from(area.width).saturating_sub(32);
-        let window = self.cursor.window(self.entries.len(), area.height.into());
+        let window = self.cursor.window_in(self.entries.len(), area);
         let line = |at: usize| {
             let entry = &self.entries[at];
             let (name, details, colour) = match entry {

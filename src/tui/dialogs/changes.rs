@@ -9,8 +9,9 @@ use crate::{
         context::{Context, Tone},
         kit::{
             screen::Action,
+            table::{About, TableView},
             theme,
-            viewer::{About, Prose, TableView},
+            viewer::Prose,
         },
     },
 };

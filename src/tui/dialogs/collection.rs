@@ -61,7 +61,7 @@ pub fn browse(name: &str, context: &mut Context) {
     );
 }
 
-struct PathDialog {
+pub struct PathDialog {
     base: Save,
     collection: Collection,
     name: LineInput,

@@ -24,9 +24,10 @@ use crate::{
         kit::{
             completion::Completion,
             form::{Field, Form},
-            grid::{Grid, Part},
+            grid::{self, Grid, HasGrid, Part},
             keys::Input,
             line::LineInput,
+            profile,
             screen::{Action, Screen, View, require},
             text, theme, viewer,
         },
@@ -249,9 +250,9 @@ impl DataView {
         match self.typed() {
             Ok(query) => {
                 let column = if query.include == self.query.include { self.grid.column } else { 0 };
-                (self.query, self.editing, self.view, self.page, self.grid) =
-                    (query, None, None, Default::default(), Grid::default());
-                self.grid.column = column;
+                let layout = std::mem::take(&mut self.grid).layout;
+                (self.query, self.editing, self.view, self.page) = (query, None, None, Default::default());
+                (self.grid.column, self.grid.layout) = (column, layout);
                 self.paging.stop();
                 self.load(context);
             }
@@ -417,14 +418,47 @@ impl Screen for DataView {
         .when(Self::browsing_stored),
         Action::new(&["f5"], "Query it again", Self::load).footer("refresh").when(|view, _| view.is_virtual),
         Action::new(&["e"], "Export", |view: &mut Self, context| {
-            super::export::open(&view.entity, view.is_virtual, view.query.clone(), context)
+            let (mut query, hidden) = (view.query.clone(), &view.grid.layout.hidden);
+            if !hidden.is_empty() {
+                query.include = view
+                    .page
+                    .1
+                    .fields
+                    .iter()
+                    .map(|field| field.name.clone())
+                    .filter(|name| !hidden.contains(name))
+                    .collect();
+            }
+            super::export::open(&view.entity, view.is_virtual, query, context)
         })
         .footer("export")
         .when(Self::browsing),
+        Action::new(&["p"], "Profile of this column", |view: &mut Self, context| {
+            let (entity, filter) = (view.entity.clone(), view.query.filter.clone());
+            let field = view.page.1.fields[view.grid.column].name.clone();
+            context.await_work(
+                "Reading the column… Ctrl-C gives up",
+                move |workspace, cancel| workspace.profile(&entity, &field, filter, cancel),
+                |found, context| profile::show(&found, context),
+            );
+        })
+        .footer("profile")
+        .when(Self::browsing_stored)
+        .needs(Self::has_record),
+        grid::wider(),
+        grid::narrower(),
+        grid::hide(),
+        grid::unhide(),
     ];
 
     fn opened(&mut self, context: &mut Context) {
         self.changed(context);
+    }
+}
+
+impl HasGrid for DataView {
+    fn grid(&mut self) -> (&mut Grid, &Table) {
+        (&mut self.grid, &self.page.1)
     }
 }
 
@@ -498,6 +532,10 @@ impl View for DataView {
         } else {
             Completion::default()
         };
+    }
+
+    fn opens_by_double_click(&self) -> bool {
+        self.editing.is_none()
     }
 
     fn takes_text(&self) -> bool {

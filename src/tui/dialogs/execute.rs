@@ -232,7 +232,7 @@ impl View for Execute {
         );
         frame.render_widget(Line::styled("[ Execute ]", theme::FOCUS).right_aligned(), button);
         text::take_last_rows(&mut area, 1);
-        let window = self.cursor.window(self.files().len(), area.height.into());
+        let window = self.cursor.window_in(self.files().len(), area);
         let line = |at: usize| {
             let FileStatus { file, state, .. } = &self.files()[at];
             let style = match state {

@@ -36,7 +36,7 @@ const NOT_ENTITIES: &str =
     "One or more types already exist but are not entity types. Remove or replace them to continue.";
 const SHOWN_BYTES: u64 = 32 << 10;
 
-struct LoadDialog {
+pub struct LoadDialog {
     base: Save,
     extractor: Extractor,
     name: LineInput,
@@ -209,7 +209,7 @@ pub fn browse_files(collection: &str, entity: &str, context: &mut Context) {
 
 type Chosen = Box<dyn FnOnce(String, &mut Context)>;
 
-struct Storage {
+pub struct Storage {
     doing: &'static str,
     start: String,
     listing: Listing,

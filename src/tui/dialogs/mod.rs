@@ -1,7 +1,7 @@
 //! The dialogs, one file or folder for each thing that they are about.
 
-mod automap;
-mod browser;
+pub mod automap;
+pub mod browser;
 pub mod changes;
 pub mod collection;
 pub mod data;
@@ -9,7 +9,7 @@ pub mod delivery;
 pub mod execute;
 mod export;
 pub mod extractor;
-mod jobs;
+pub mod jobs;
 pub mod load;
 pub mod nodes;
 pub mod persistence;

@@ -42,8 +42,14 @@ pub fn free_name(kind: NodeKind, name: &str, context: &Context) -> String {
     names::unused(name, |name| context.pipeline().names(kind).contains(&name))
 }
 
-/// Shows the new definitions at once, and says what happened.
+/// Takes on an edit, which can then be undone.
 pub fn adopt(applied: Applied, done: String, context: &mut Context) {
+    context.edits.note(&applied);
+    show(applied, done, context);
+}
+
+/// Shows the new definitions at once, and says what happened.
+pub fn show(applied: Applied, done: String, context: &mut Context) {
     match applied.warnings.first() {
         Some(warning) => context.say(Tone::Warning, format!("{done}, but {warning}")),
         None => context.say(Tone::Good, done),
@@ -143,6 +149,31 @@ pub fn rename(node: &Node, context: &mut Context) {
         .check(name_check(node.kind, Some(&node.name), context));
     context.open(Form::new(title, vec![name], "Rename", move |values, context| {
         save(Save { name: values.get("name").into(), ..original.clone() }, context)
+    }));
+}
+
+pub fn duplicate(collection: &str, context: &mut Context) {
+    let name = Field::text("name", "New collection", "")
+        .or(&free_name(NodeKind::Collection, collection, context))
+        .hint("It gets copies of the source and its transforms, and leads to the same targets.")
+        .check(name_check(NodeKind::Collection, None, context));
+    let (title, collection) = (format!("Duplicate the branch of {collection}"), collection.to_owned());
+    context.open(Form::new(title, vec![name], "Duplicate", move |values, context| {
+        let (collection, copy) = (collection.clone(), values.get("name").to_owned());
+        let node = NodeKind::Collection.named(&copy);
+        context.await_work(
+            "",
+            move |workspace, _| workspace.duplicate(&collection, &copy),
+            |applied, context| {
+                adopt(
+                    applied,
+                    format!("Added {}, which reads the same data until you change that", node.name),
+                    context,
+                );
+                context.close();
+                lead_on(node, context);
+            },
+        );
     }));
 }
 

@@ -13,8 +13,9 @@ use crate::{
             form::{Field, Form},
             picker,
             screen::{Action, require},
+            table::{About, TableView},
             theme,
-            viewer::{About, Page, TableView},
+            viewer::Page,
         },
         work::verdict,
     },
@@ -252,13 +253,13 @@ impl About for Rejects {
             replay(view.about.collection.clone(), chosen(view, true).0, context)
         })
         .footer("replay all")
-        .needs(is_idle),
+        .needs(|view, context| is_idle(view, context).and(view.shows_all(context))),
         Action::new(&["d"], "Dismiss the selected", |view: &mut View, context| dismiss(view, false, context))
             .footer("dismiss")
             .needs(View::has_rows),
         Action::new(&["D"], "Dismiss all of these", |view: &mut View, context| dismiss(view, true, context))
-            .needs(View::has_rows),
-        Action::new(&["x"], "Export all of these", export).footer("export").needs(View::has_rows),
+            .needs(View::shows_all),
+        Action::new(&["x"], "Export all of these", export).footer("export").needs(View::shows_all),
         TableView::COPY,
     ];
 

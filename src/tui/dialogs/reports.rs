@@ -15,8 +15,9 @@ use crate::{
         context::{Context, Tone},
         kit::{
             screen::{Action, require},
+            table::{About, TableView},
             theme,
-            viewer::{About, Page, Prose, TableView},
+            viewer::{Page, Prose},
         },
     },
     workspace::FileOutcome,
@@ -49,7 +50,7 @@ fn numbers(counts: Counts) -> [Value<'static>; 4] {
 }
 
 /// The runs that a table lists, or the one whose files it does.
-struct Runs {
+pub struct Runs {
     runs: Vec<Run>,
     /// The collection, if they are listed.
     listed: Option<String>,

@@ -16,8 +16,9 @@ use crate::{
         context::{Context, Tone},
         kit::{
             screen::Action,
+            table::{About, TableView},
             theme,
-            viewer::{About, Page, TableView},
+            viewer::Page,
         },
     },
 };
@@ -28,7 +29,7 @@ fn value(claim: Option<&Claim>) -> Value<'_> {
     claim.and_then(|claim| claim.value.as_ref()).map_or(Value::Null, |(text, _)| Value::Text(text))
 }
 
-struct Record {
+pub struct Record {
     id: String,
     stories: Vec<Story>,
 }

@@ -76,6 +76,7 @@ impl CodeInput {
                 ))
             }
             (Input::Key(key, _), _) => self.area.input(*key),
+            _ => false,
         }
     }
 

@@ -1,5 +1,7 @@
 //! Rows and columns with a cursor. It draws only what is in view, from whatever part is at hand.
 
+use std::collections::{HashMap, HashSet};
+
 use ratatui::{
     Frame,
     layout::Rect,
@@ -7,8 +9,17 @@ use ratatui::{
     text::{Line, Span},
 };
 
-use super::{keys::Input, list::Cursor, text, theme};
-use crate::{data::Value, query::Table};
+use super::{
+    keys::Input,
+    list::Cursor,
+    screen::{Action, View},
+    text, theme,
+};
+use crate::{
+    data::Value,
+    query::Table,
+    tui::context::{Context, Tone},
+};
 
 const WIDEST: usize = 40;
 const GAP: usize = 2;
@@ -22,6 +33,66 @@ pub struct Grid {
     left: usize,
     /// They only grow, so that scrolling doesn't make the columns jump.
     widths: Vec<usize>,
+    pub layout: Layout,
+    /// The columns in view, with where each starts.
+    drawn: Vec<(usize, u16)>,
+}
+
+/// What the user has done to columns, by their names.
+#[derive(Default)]
+pub struct Layout {
+    pub hidden: HashSet<String>,
+    widths: HashMap<String, usize>,
+}
+
+/// A screen whose columns can be resized and hidden.
+pub trait HasGrid: View {
+    fn grid(&mut self) -> (&mut Grid, &Table);
+}
+
+const fn column_action<S: HasGrid>(
+    keys: &'static [&'static str],
+    label: &'static str,
+    run: fn(&mut S, &mut Context),
+) -> Action<S> {
+    Action::new(keys, label, run).when(|screen, _| !screen.takes_text())
+}
+
+fn resize<S: HasGrid>(screen: &mut S, cells: isize) {
+    let (grid, table) = screen.grid();
+    if let Some((field, usual)) = table.fields.get(grid.column).zip(grid.widths.get(grid.column)) {
+        let width = grid.layout.widths.entry(field.name.clone()).or_insert(*usual);
+        *width = width.saturating_add_signed(cells).clamp(4, 400);
+    }
+}
+
+pub const fn wider<S: HasGrid>() -> Action<S> {
+    column_action(&[">"], "Widen this column", |screen, _| resize(screen, 6))
+}
+
+pub const fn narrower<S: HasGrid>() -> Action<S> {
+    column_action(&["<"], "Narrow this column", |screen, _| resize(screen, -6))
+}
+
+pub const fn hide<S: HasGrid>() -> Action<S> {
+    column_action(&["-"], "Hide this column", |screen: &mut S, context| {
+        let (grid, table) = screen.grid();
+        match table.fields.get(grid.column).filter(|_| grid.column > 0) {
+            Some(field) => {
+                grid.layout.hidden.insert(field.name.clone());
+                grid.column = grid.nearest(&grid.visible(table));
+                context.say(Tone::Good, format!("Hid {}; + shows all columns again", field.name));
+            }
+            None => context.say(Tone::Warning, "The first column stays in view"),
+        }
+    })
+}
+
+pub const fn unhide<S: HasGrid>() -> Action<S> {
+    column_action(&["+"], "Show all columns", |screen: &mut S, _| {
+        let (grid, _) = screen.grid();
+        (grid.left, grid.layout.hidden) = Default::default();
+    })
 }
 
 /// Some rows of `total`, from position `start`.
@@ -59,23 +130,45 @@ pub fn show(value: Value<'_>) -> (String, Style) {
 
 impl Grid {
     pub fn input(&mut self, input: &Input, part: Part<'_>) {
-        let last = part.table.fields.len().saturating_sub(1);
-        match input.name() {
-            "left" | "h" => self.column = self.column.saturating_sub(1),
-            "right" | "l" => self.column = last.min(self.column + 1),
-            "0" | "^" => self.column = 0,
-            "$" => self.column = last,
-            _ => _ = self.rows.navigate(input, part.total, false),
-        }
+        let visible = self.visible(part.table);
+        let to = match (input, input.name()) {
+            (_, "left" | "h") => visible.iter().rfind(|column| **column < self.column),
+            (_, "right" | "l") => visible.iter().find(|column| **column > self.column),
+            (_, "0" | "^") => visible.first(),
+            (_, "$") => visible.last(),
+            (Input::Click(place), _) if self.rows.navigate(input, part.total, false) => self
+                .drawn
+                .iter()
+                .rfind(|(column, x)| *x <= place.x && visible.contains(column))
+                .map(|(column, _)| column),
+            _ => {
+                self.rows.navigate(input, part.total, false);
+                None
+            }
+        };
+        self.column = to.copied().unwrap_or(self.column);
+    }
+
+    fn visible(&self, table: &Table) -> Vec<usize> {
+        (0..table.columns.len())
+            .filter(|&at| at == 0 || !self.layout.hidden.contains(&table.fields[at].name))
+            .collect()
+    }
+
+    fn nearest(&self, visible: &[usize]) -> usize {
+        visible.iter().find(|column| **column >= self.column).or(visible.last()).copied().unwrap_or(0)
     }
 
     pub fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, part: Part<'_>, focused: bool) {
         let (table, width) = (part.table, usize::from(area.width));
-        let Some(last) = table.columns.len().checked_sub(1) else { return };
-        let window = self.rows.window(part.total, usize::from(area.height).saturating_sub(1));
-        self.column = self.column.min(last);
-        self.widths.resize(last + 1, 0);
-        let widths = &mut self.widths;
+        let visible = self.visible(table);
+        let Some(&last) = visible.last() else { return };
+        let mut body = area;
+        text::take_rows(&mut body, 1);
+        let window = self.rows.window_in(part.total, body);
+        self.column = self.nearest(&visible);
+        self.widths.resize(table.columns.len(), 0);
+        let (widths, chosen) = (&mut self.widths, &self.layout.widths);
         let cell = |row, column: usize| {
             part.locate(row).map_or(("…".into(), theme::DIM), |row| show(table.columns[column].get(row)))
         };
@@ -84,21 +177,29 @@ impl Grid {
                 window.clone().map(|row| cell(row, column).0).chain([table.fields[column].name.clone()]);
             // The last column can have whatever is left.
             let most = if column == last { width } else { WIDEST.min(width * 2 / 5) };
-            widths[column] = text::widest(texts, widths[column], most);
+            widths[column] = chosen
+                .get(&table.fields[column].name)
+                .copied()
+                .unwrap_or_else(|| text::widest(texts, widths[column], most));
             widths[column] + GAP
         };
         let room = width.saturating_sub(measure(0));
         let mut used = 0;
-        let fitting = (1..=self.column).rev().take_while(|&column| {
-            used += measure(column);
-            used <= room + GAP
-        });
+        let fitting = visible[1..].iter().copied().filter(|&column| column <= self.column).rev().take_while(
+            |&column| {
+                used += measure(column);
+                used <= room + GAP
+            },
+        );
         self.left = self.left.min(self.column).max(fitting.last().unwrap_or(self.column)).max(1);
         let (mut shown, mut left_over) = (Vec::new(), width);
-        let mut columns = std::iter::once(0).chain(self.left..=last).peekable();
+        let mut columns =
+            visible.iter().copied().filter(|&column| column == 0 || column >= self.left).peekable();
+        self.drawn.clear();
         while let Some(column) = columns.next_if(|_| left_over > 3) {
             let own = (measure(column) - GAP).min(left_over);
             shown.push((column, own));
+            self.drawn.push((column, area.x + (width - left_over) as u16));
             left_over = left_over.saturating_sub(own + GAP);
         }
         let line = |cells: &dyn Fn(usize) -> (String, Style)| -> Line<'static> {

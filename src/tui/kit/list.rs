@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use ratatui::layout::{Position, Rect};
+
 use super::keys::Input;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -9,12 +11,20 @@ pub struct Cursor {
     pub at: usize,
     top: usize,
     page: usize,
+    /// Where its items were drawn, a row each.
+    area: Rect,
 }
 
 impl Cursor {
     /// Moves for arrows and page keys, and for vi's keys and Home and End too unless those are
     /// for a text field. False if the key is none of these.
     pub fn navigate(&mut self, input: &Input, len: usize, beside_text: bool) -> bool {
+        if let Input::Click(place) = input {
+            let item = self.top + usize::from(place.y.saturating_sub(self.area.y));
+            let is_hit = self.area.contains(*place) && item < len;
+            self.at = if is_hit { item } else { self.at };
+            return is_hit;
+        }
         let to = match (input.name(), beside_text) {
             ("up", _) | ("k", false) => self.at.saturating_sub(1),
             ("down", _) | ("j", false) => self.at + 1,
@@ -26,6 +36,16 @@ impl Cursor {
         };
         self.at = to.min(len.saturating_sub(1));
         true
+    }
+
+    pub fn is_under(&self, pointer: Position) -> bool {
+        self.area.contains(pointer)
+    }
+
+    /// The items to draw in `area`, where a click then selects them.
+    pub fn window_in(&mut self, len: usize, area: Rect) -> Range<usize> {
+        self.area = area;
+        self.window(len, area.height.into())
     }
 
     /// The items to draw in `height` rows, scrolled as little as keeps the position in view.

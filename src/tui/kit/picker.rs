@@ -227,7 +227,7 @@ impl View for Picker {
         });
         let mut below = text::take_last_rows(&mut area, self.about_lines());
         let [keys, labels, _] = self.columns();
-        let window = self.cursor.window(self.shown.len(), area.height.into());
+        let window = self.cursor.window_in(self.shown.len(), area);
         let line = |at: usize| {
             let (item, selected) = (&self.items[self.shown[at]], at == self.cursor.at);
             let style = |own| {
@@ -276,6 +276,10 @@ impl View for Picker {
             None if self.cursor.navigate(input, self.shown.len(), self.search.is_some()) => {}
             None => self.narrow(input),
         }
+    }
+
+    fn opens_by_double_click(&self) -> bool {
+        true
     }
 
     fn takes_text(&self) -> bool {

@@ -64,10 +64,10 @@ pub fn require(condition: bool, why_not: &'static str) -> Result<(), &'static st
 }
 
 /// An action as it stands now.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Offer {
     pub action: usize,
-    pub keys: &'static [&'static str],
+    pub keys: Vec<&'static str>,
     pub label: &'static str,
     pub footer: Option<&'static str>,
     pub in_menu: bool,
@@ -77,8 +77,14 @@ pub struct Offer {
 /// The canvas, or a dialog. The app draws a dialog's frame, and closes it on Esc.
 pub trait Screen: View + Sized + 'static {
     const ACTIONS: &'static [Action<Self>];
+    /// Those that all screens of its shape have.
+    const SHARED: &'static [Action<Self>] = &[];
 
     fn opened(&mut self, _: &mut Context) {}
+
+    fn has_only_shared(&self) -> bool {
+        false
+    }
 }
 
 pub trait View {
@@ -113,6 +119,10 @@ pub trait View {
         false
     }
 
+    fn opens_by_double_click(&self) -> bool {
+        false
+    }
+
     /// Whether leaving would lose something.
     fn has_edits(&self) -> bool {
         false
@@ -131,8 +141,19 @@ pub trait Layer: View {
 
 impl<S: Screen> Layer for S {
     fn offers(&self, context: &Context) -> Vec<Offer> {
+        let chosen = |label| context.config.keys_for(label, self.takes_text());
+        let all = S::ACTIONS.iter().chain(S::SHARED).enumerate().skip(if self.has_only_shared() {
+            S::ACTIONS.len()
+        } else {
+            0
+        });
+        let actions: Vec<_> = all.filter(|(_, action)| (action.applies)(self, context)).collect();
+        // A key that the user has given to one action is taken from any other.
+        let taken: Vec<_> = actions.iter().filter_map(|(_, action)| chosen(action.label)).flatten().collect();
         let offer = |(at, action): (usize, &Action<S>)| {
             let Action { keys, label, footer, in_menu, .. } = *action;
+            let usual = || keys.iter().filter(|key| !taken.contains(key)).copied().collect();
+            let keys = chosen(label).map_or_else(usual, Vec::from);
             Offer {
                 action: at,
                 keys,
@@ -142,16 +163,11 @@ impl<S: Screen> Layer for S {
                 unavailable: (action.available)(self, context).err(),
             }
         };
-        S::ACTIONS
-            .iter()
-            .enumerate()
-            .filter(|(_, action)| (action.applies)(self, context))
-            .map(offer)
-            .collect()
+        actions.into_iter().map(offer).collect()
     }
 
     fn act(&mut self, action: usize, context: &mut Context) {
-        let action = &S::ACTIONS[action];
+        let action = S::ACTIONS.get(action).unwrap_or_else(|| &S::SHARED[action - S::ACTIONS.len()]);
         match require((action.applies)(self, context), "it no longer applies")
             .and_then(|()| (action.available)(self, context))
         {

@@ -16,6 +16,8 @@ use super::{
     kit::{picker, screen::Action, text, theme},
 };
 
+pub use self::{model::Model, monitoring::Monitoring};
+
 const NAMES: [&str; 3] = ["1 Pipelines", "2 Model", "3 Monitor"];
 pub const PIPELINES: usize = 0;
 const MODEL: usize = 1;
@@ -32,14 +34,14 @@ const fn to_pipelines<S>() -> Action<S> {
 pub const fn to_model<S>() -> Action<S> {
     Action::new(&["2"], "Go to Model", |_, context| {
         back_to_canvas(context);
-        context.open(model::Model::default());
+        context.open(Model::default());
     })
 }
 
 pub const fn to_monitor<S>() -> Action<S> {
     Action::new(&["3"], "Go to Monitor", |_, context| {
         back_to_canvas(context);
-        context.open(monitoring::Monitoring::default());
+        context.open(Monitoring::default());
     })
 }
 
@@ -97,6 +99,12 @@ pub fn draw_header(frame: &mut Frame<'_>, area: Rect, tab: usize, context: &Cont
         area,
     );
     frame.render_widget(notes.right_aligned(), area);
+}
+
+/// Where each tab's name is in a header at `area`, and its key.
+pub fn buttons(mut area: Rect) -> [(Rect, &'static str); 3] {
+    text::take_cells(&mut area, "braid  ".len());
+    NAMES.map(|name| (text::take_cells(&mut area, name.len() + 3), &name[..1]))
 }
 
 /// A rule with a title, at the top of `area`.

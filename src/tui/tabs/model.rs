@@ -203,6 +203,10 @@ impl View for Model {
     }
 
     fn input(&mut self, input: &Input, context: &mut Context) {
+        if let Input::Point(place) = input {
+            return self.focus =
+                self.panes.iter().position(|(_, grid)| grid.rows.is_under(*place)).unwrap_or(self.focus);
+        }
         let (table, grid) = &mut self.panes[self.focus];
         grid.input(input, (&*table).into());
         if self.focus == 0 {

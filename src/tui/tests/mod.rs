@@ -1,20 +1,26 @@
 //! Presses keys on the real app, and reads an in-memory screen.
 
+mod comforts;
 mod documents;
 mod history;
+mod monkey;
 
 use std::{collections::HashSet, sync::Arc};
 
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
-use proptest::prelude::*;
+use crossterm::event::Event;
 use ratatui::{Terminal, backend::TestBackend};
 use tokio::{runtime::Runtime, sync::mpsc};
 
-use super::{app::App, context::Message};
+use super::{
+    app::{App, Start},
+    config::Config,
+    context::Message,
+    kit::keys,
+};
 use crate::{
     model::Persistence,
     parallel::STACK_BYTES,
-    workspace::{self, Caution, Workspace, demo},
+    workspace::{Caution, Workspace, demo},
 };
 
 struct Studio {
@@ -26,34 +32,27 @@ struct Studio {
 }
 
 fn key(name: &str) -> Event {
-    let code = match name {
-        "enter" => KeyCode::Enter,
-        "esc" => KeyCode::Esc,
-        "tab" => KeyCode::Tab,
-        "backtab" => KeyCode::BackTab,
-        "up" => KeyCode::Up,
-        "down" => KeyCode::Down,
-        "left" => KeyCode::Left,
-        "right" => KeyCode::Right,
-        "home" => KeyCode::Home,
-        "end" => KeyCode::End,
-        "backspace" => KeyCode::Backspace,
-        "f1" => KeyCode::F(1),
-        _ => KeyCode::Char(name.chars().next_back().unwrap()),
-    };
-    Event::Key(KeyEvent::new(
-        code,
-        if name.starts_with("C-") { KeyModifiers::CONTROL } else { KeyModifiers::NONE },
-    ))
+    let name = name.replace("C-", "ctrl-").replace("backtab", "shift-tab");
+    Event::Key(keys::event(&name).unwrap())
 }
 
 impl Studio {
     fn on_the_demo() -> Self {
+        Self::configured("")
+    }
+
+    fn configured(config: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let runtime =
             tokio::runtime::Builder::new_current_thread().thread_stack_size(STACK_BYTES).build().unwrap();
         let (sender, messages) = mpsc::unbounded_channel();
-        let app = App::new(Arc::new(demo::open(folder.path()).unwrap()), runtime.handle().clone(), sender);
+        let app = App::new(
+            Arc::new(demo::open(folder.path()).unwrap()),
+            Config::parse(config).unwrap(),
+            Start::default(),
+            runtime.handle().clone(),
+            sender,
+        );
         let mut studio = Self { app, messages, size: (140, 40), _runtime: runtime, folder };
         studio.settle();
         studio
@@ -82,7 +81,7 @@ impl Studio {
             let offers = self.app.offers();
             let mut keys = HashSet::new();
             assert!(
-                offers.iter().flat_map(|offer| offer.keys).all(|key| keys.insert(key)),
+                offers.iter().flat_map(|offer| &offer.keys).all(|key| keys.insert(key)),
                 "a key is bound twice on:\n{}",
                 self.screen()
             );
@@ -406,23 +405,4 @@ fn the_monitor_leads_from_a_collection_to_its_runs_files_and_rejects() {
         .shows("Firma")
         .press("<enter>")
         .shows("Rows leaving");
-}
-
-proptest! {
-    #![proptest_config(crate::seeded(6))]
-    #[test]
-    fn no_keys_at_any_size_panic_or_spoil_the_workspace(
-        steps in prop::collection::vec((
-            // Nothing that uploads, exports or starts an editor, which would reach outside the test's folder.
-            "<enter>|<enter>|<esc>y|<tab>|<backtab>|<up>|<down>|<left>|<right>|<end>|<backspace>|<f1><esc>|<C-[sfatdnrlpbxz]>|[mrvtcpRdi!jl123AP é'(.]",
-            prop_oneof![Just((80_u16, 24_u16)), (0..130_u16, 0..40_u16)],
-        ), 400),
-    ) {
-        let mut studio = Studio::on_the_demo();
-        for (keys, size) in steps {
-            studio.size = size;
-            studio.press(&keys);
-        }
-        prop_assert_eq!(workspace::check(&studio.app.context.workspace.catalog().unwrap().pipeline).errors, Vec::<String>::new());
-    }
 }

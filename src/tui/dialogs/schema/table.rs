@@ -385,7 +385,7 @@ impl FieldTable {
             ],
         );
         let mut caret = None;
-        for (at, mut line) in self.cursor.window(self.rows.len(), area.height.into()).zip(area.rows()) {
+        for (at, mut line) in self.cursor.window_in(self.rows.len(), area).zip(area.rows()) {
             let row = &self.rows[at];
             for (&cell, &width) in columns.iter().zip(&widths) {
                 let mut place = text::take_cells(&mut line, width - 2);

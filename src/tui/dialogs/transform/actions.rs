@@ -11,8 +11,8 @@ use crate::{
             completion::{Completion, Suggestion},
             picker::{self, Item, Picker},
             screen::{Action, require},
+            table::TableView,
             theme,
-            viewer::TableView,
         },
     },
 };

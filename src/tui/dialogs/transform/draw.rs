@@ -309,6 +309,11 @@ impl View for TransformDialog {
 
     fn input(&mut self, input: &Input, context: &mut Context) {
         self.completion = Completion::default();
+        if let (Input::Click(_), Body::Projection(projection)) = (input, &mut self.body)
+            && projection.cursor.navigate(input, projection.listed().len(), true)
+        {
+            self.focus = Focus::Body;
+        }
         let changed = match (self.focus, &mut self.body, input.name()) {
             (Focus::Body, Body::Script(scripting), _) => scripting.code.input(input),
             (_, _, "up" | "down") => return self.step(input.is("down")),

@@ -12,7 +12,7 @@ use super::nodes;
 use crate::{
     data::{Field, Result, Type, words},
     engine::{self, Each, Part, Problem, Sample, Stage},
-    expr::{Library, Mistake, syntax},
+    expr::{Library, Mistake},
     model::{Definition, ID, META, NAME, NodeKind, Role, Transform},
     script::source,
     tui::{
@@ -25,7 +25,7 @@ use crate::{
             screen::{Action, Screen},
         },
     },
-    workspace::{Save, automap},
+    workspace::{Save, automap, suggest},
 };
 
 const ONE_ROW: &str = "one row for each that comes in; or name a list";
@@ -320,6 +320,7 @@ impl TransformDialog {
             .iter_mut()
             .chain([&mut self.condition, &mut self.deletion])
             .for_each(|mapping| mapping.check(&self.inputs, sample.as_ref(), &self.library));
+        self.show_suggestions(context);
         self.look_up(context);
         self.try_script(context);
     }
@@ -446,22 +447,23 @@ impl TransformDialog {
         });
     }
 
-    /// Fills the targets that are still empty.
-    fn automap(&mut self, context: &mut Context) {
+    /// Shows, in each target that is empty, what Automap would put there.
+    fn show_suggestions(&mut self, context: &Context) {
+        let rows = self.sample().map(Sample::table).unwrap_or_default();
         let (Body::Projection(projection), Some(target)) = (&mut self.body, &self.target) else { return };
-        let pairs = context
-            .pipeline()
-            .schema(target)
-            .map(|schema| automap(&self.inputs, target, schema))
-            .unwrap_or_default();
+        let mut suggested = suggest(context.pipeline(), &self.inputs, &rows, target);
+        for mapping in &mut projection.mappings {
+            mapping.suggested = suggested.remove(mapping.name());
+            mapping.input.ghost = mapping.suggested.iter().map(|text| format!("{text} ?")).collect();
+        }
+    }
+
+    /// Takes the suggestions for the targets that are still empty.
+    fn automap(&mut self, context: &mut Context) {
+        let Body::Projection(projection) = &mut self.body else { return };
         let mut filled = 0;
-        for (mapping, (_, input)) in
-            projection.mappings.iter_mut().zip(pairs).filter(|(mapping, _)| mapping.text().is_none())
-        {
-            input
-                .inspect(|_| filled += 1)
-                .into_iter()
-                .for_each(|input| mapping.input.replace(&syntax::reference(&input.name)));
+        for mapping in projection.mappings.iter_mut().filter(|mapping| mapping.text().is_none()) {
+            filled += mapping.suggested.iter().map(|text| mapping.input.replace(text)).count();
         }
         let is_open = |&at: &usize| projection.mappings[at].text().is_none();
         projection.cursor.at = projection.listed().iter().position(is_open).unwrap_or(projection.cursor.at);
@@ -469,7 +471,7 @@ impl TransformDialog {
         self.edited |= filled > 0;
         context.say(
             if filled > 0 { Tone::Good } else { Tone::Warning },
-            format!("Mapped {} by name", words::count(filled, "field")),
+            format!("Mapped {}", words::count(filled, "field")),
         );
         self.check_all(context);
     }

@@ -18,6 +18,7 @@ pub struct Mapping {
     /// None for a condition.
     pub target: Option<Field>,
     pub input: LineInput,
+    pub suggested: Option<String>,
     /// None while it is empty.
     pub checked: Option<Result<Expression, Mistake>>,
     values: Option<Outcome>,
@@ -25,7 +26,7 @@ pub struct Mapping {
 
 impl Mapping {
     pub fn new(target: Option<Field>, text: &str) -> Self {
-        Self { target, input: LineInput::new(text), checked: None, values: None }
+        Self { target, input: LineInput::new(text), suggested: None, checked: None, values: None }
     }
 
     /// `ghost` says what it means to have none.
@@ -156,14 +157,16 @@ impl Projection {
         };
         let below_selected =
             if self.cursor.at < listed.len() { notes(self.cursor.at, true).len() } else { 0 };
-        let window =
-            self.cursor.window(listed.len(), usize::from(area.height).saturating_sub(below_selected));
+        let window = self.cursor.window_in(
+            listed.len(),
+            Rect { height: area.height.saturating_sub(below_selected as u16), ..area },
+        );
         let mut caret = None;
         for at in window {
             let (mapping, here) = (&self.mappings[listed[at]], focused && at == self.cursor.at);
             let (mut line, Some(target)) = (text::take_rows(&mut area, 1), &mapping.target) else { continue };
             let place = text::take_cells(&mut line, expressions);
-            if mapping.input.text().is_empty() && !here {
+            if mapping.input.text().is_empty() && mapping.input.ghost.is_empty() && !here {
                 frame.render_widget(Span::styled("·", theme::DIM), place);
             }
             caret = mapping

@@ -42,6 +42,8 @@ pub struct Form {
     shows_secrets: bool,
     focus: usize,
     scroll: Cursor,
+    /// As last drawn, for the mouse.
+    field_of_line: Vec<usize>,
     caret: Option<Position>,
     preview: Option<Preview>,
     /// Opens a dialog that fills fields in.
@@ -70,6 +72,7 @@ impl Form {
             shows_secrets: false,
             focus: 0,
             scroll: Cursor::default(),
+            field_of_line: Vec::new(),
             caret: None,
             preview: None,
             filler: None,
@@ -394,10 +397,11 @@ impl View for Form {
             preview.draw(frame, std::mem::replace(&mut area, fields));
         }
         let (lines, labels) = (self.lines(area.width), self.label_width());
+        self.field_of_line = lines.iter().map(|(field, ..)| *field).collect();
         self.scroll.at = lines.iter().rposition(|(field, ..)| *field == self.focus).unwrap_or(0);
         self.caret = None;
         for (mut row, (at, is_first, line)) in
-            area.rows().zip(&lines[self.scroll.window(lines.len(), area.height.into())])
+            area.rows().zip(&lines[self.scroll.window_in(lines.len(), area)])
         {
             frame.render_widget(line, row);
             let field = &mut self.fields[*at];
@@ -421,7 +425,15 @@ impl View for Form {
     }
 
     fn input(&mut self, input: &Input, context: &mut Context) {
-        if matches!(self.focused(), Some(Control::Pick(..))) && input.character().is_some() {
+        if let Input::Click(_) = input {
+            let fields = std::mem::take(&mut self.field_of_line);
+            if self.scroll.navigate(input, fields.len(), true)
+                && self.fields.get(fields[self.scroll.at]).is_some()
+                && self.takes_focus(fields[self.scroll.at])
+            {
+                self.focus = fields[self.scroll.at];
+            }
+        } else if matches!(self.focused(), Some(Control::Pick(..))) && input.character().is_some() {
             self.open_picker(Some(input), context);
         } else if self.fields.get_mut(self.focus).is_some_and(|field| field.input(input, &self.values)) {
             self.edited = true;

@@ -1,6 +1,10 @@
 //! The sample workspace, whose files are built into the binary.
 
+mod shop;
+
 use std::{fs, path::Path};
+
+pub use shop::Shop;
 
 use super::{Caution, Workspace};
 use crate::{
@@ -10,7 +14,7 @@ use crate::{
 };
 
 macro_rules! demo_files {
-    ($($path:literal),*) => { [$(($path, include_bytes!(concat!("../../demo/contacts/", $path)).as_slice())),*] };
+    ($($path:literal),*) => { [$(($path, include_bytes!(concat!("../../../demo/contacts/", $path)).as_slice())),*] };
 }
 
 const PIPELINE: &str = "pipeline.toml";
@@ -26,10 +30,10 @@ const FILES: [(&str, &[u8]); 7] = demo_files!(
 /// Support is left for the user to run.
 const LOADED: [&str; 3] = ["CRM", "Billing", "Invoices"];
 
-/// Sets the demo up in an empty folder, or opens the workspace that is already there.
+/// Sets the demo up in an empty folder, or opens the one that is already there.
 pub fn open(folder: &Path) -> Result<Workspace> {
     let workspace = Workspace::at(folder)?;
-    if workspace.exists() {
+    if workspace.exists() && folder.join(FILES[1].0).parent().is_some_and(Path::exists) {
         return Ok(workspace);
     }
     if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
