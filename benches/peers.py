@@ -90,3 +90,9 @@ def differing(entity: str, exported: Path, store: Path) -> int:
 
 def query(statement: str, store: Path) -> int:
     return len(connect(store).execute(statement).fetchall())
+
+
+def differing_files(one: str, other: str) -> int:
+    ours, theirs = (f"SELECT id, {', '.join(FIELDS)} FROM '{each}'" for each in [one, other])
+    query = f"SELECT count(*) FROM (({ours} EXCEPT ALL {theirs}) UNION ALL ({theirs} EXCEPT ALL {ours}))"
+    return int(duckdb.connect().execute("SET enable_progress_bar = false").execute(query).fetchall()[0][0])

@@ -3,6 +3,7 @@
 //! Each module uses only those listed before it in `docs/architecture.md`.
 
 pub mod cli;
+pub mod cluster;
 pub mod connector;
 pub mod data;
 pub mod engine;

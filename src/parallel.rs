@@ -17,7 +17,8 @@ use crate::data::{Error, Result};
 pub const STACK_BYTES: usize = 64 << 20;
 
 pub fn cores() -> usize {
-    thread::available_parallelism().map_or(1, usize::from)
+    let given = std::env::var("BRAID_THREADS").ok().and_then(|threads| threads.parse().ok());
+    given.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from)
 }
 
 pub fn spawn<'scope, T: Send + 'scope>(

@@ -176,6 +176,13 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the man page
     Man,
+    /// One of the two pipe stages that Spark runs, from standard input to standard output
+    #[command(hide = true)]
+    Stage {
+        job: PathBuf,
+        #[command(subcommand)]
+        stage: Stage,
+    },
     #[command(external_subcommand)]
     Open(Vec<String>),
 }
@@ -187,7 +194,7 @@ impl Command {
             self,
             Self::Apply(Apply { dry_run: false, .. })
                 | Self::Import(Import { dry_run: false, .. })
-                | Self::Run(Run { dry_run: false, .. })
+                | Self::Run(Run { dry_run: false, engine: Engine::Embedded, .. })
                 | Self::Replay(Replay { dry_run: false, .. })
                 | Self::Undo(Turn { dry_run: false, .. })
                 | Self::Redo(Turn { dry_run: false, .. })
@@ -256,6 +263,34 @@ pub struct Run {
     /// Say what would change, and store nothing
     #[arg(long)]
     pub dry_run: bool,
+    #[arg(long, default_value = "embedded")]
+    pub engine: Engine,
+    /// Spark's master [default: local[*]]
+    #[arg(long, value_name = "URL", help_heading = "On Spark")]
+    pub master: Option<String>,
+    /// Where the Parquet files go: SYSTEM:PATH, or a folder that every executor sees
+    #[arg(long, value_name = "LOCATION", required_if_eq("engine", "spark"), conflicts_with_all = ["dry_run", "files", "force"], help_heading = "On Spark")]
+    pub output: Option<String>,
+    /// A build of this version of braid for the executors, if they differ from this machine
+    #[arg(long, value_name = "FILE", help_heading = "On Spark")]
+    pub executor_binary: Option<PathBuf>,
+    /// Options for spark-submit
+    #[arg(last = true, value_name = "OPTION", help_heading = "On Spark")]
+    pub spark_options: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Engine {
+    Embedded,
+    Spark,
+}
+
+#[derive(Subcommand)]
+pub enum Stage {
+    /// A task, as JSON, to parcels of contributions, as Arrow
+    Transform,
+    /// A part's parcels to its records
+    Fold { part: usize },
 }
 
 #[derive(clap::Args)]

@@ -17,7 +17,7 @@ pub fn as_json(run: &Run) -> serde_json::Value {
         "read": read, "loaded": loaded, "filtered": filtered, "rejected": rejected,
         "files": run.files, "failedFiles": run.failed_files, "failures": run.failures, "error": run.error,
         "unknownColumns": run.unknown, "missingColumns": run.missing, "warnings": run.warnings, "notes": run.notes, "log": run.log,
-        "scheduled": run.scheduled, "replay": run.is_replay, "undone": run.is_undone, "counted": run.counted,
+        "scheduled": run.scheduled, "replay": run.is_replay, "undone": run.is_undone, "counted": run.counted, "output": run.output,
         "changes": run.changes.iter().map(super::changes::as_json).collect::<Vec<_>>(),
         "started": instant(run.started), "finished": run.finished.map(instant),
     })

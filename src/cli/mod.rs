@@ -13,6 +13,7 @@ mod records;
 mod rejects;
 mod runs;
 mod serve;
+mod stages;
 mod status;
 mod streams;
 mod studio;
@@ -54,8 +55,9 @@ pub fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|command| command == pdf::COMMAND) {
         return pdf::serve().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
-    // This path still leads to the program after an upgrade has replaced its file.
-    pdf::isolate_in("/proc/self/exe".into());
+    // On Linux this path still leads to the program after an upgrade has replaced its file.
+    let own = if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() };
+    own.into_iter().for_each(pdf::isolate_in);
     let usual = std::panic::take_hook();
     // redb takes its own pages on trust, and panics at one that has been overwritten.
     std::panic::set_hook(Box::new(move |panic| match panic.location() {
@@ -98,6 +100,7 @@ fn execute(Args { workspace, json, command }: Args) -> Result<Status> {
     let (changes_records, is_apply) = (command.changes_records(), matches!(command, Command::Apply(_)));
     let status = match command {
         Command::Open(typed) => return studio::on_file(workspace, &typed),
+        Command::Stage { job, stage } => return stages::run(&job, &stage),
         Command::Demo { folder } => studio::demo(&folder),
         Command::Schema => manual::schema(&mut out),
         Command::Completions { shell } => manual::completions(shell, &mut out),

@@ -8,7 +8,10 @@ use std::{
 
 use crossbeam_channel::{Sender, unbounded};
 
-use crate::data::{Error, Result, words::printable};
+use crate::data::{
+    Error, Result,
+    words::{inert_json, printable},
+};
 
 const PIECE_BYTES: usize = 64 << 10;
 /// How many pieces may wait in memory for a slow reader, before the rest waits in a file.
@@ -48,7 +51,7 @@ impl Output {
     }
 
     pub fn text(&mut self, text: &str) -> Result<()> {
-        self.write_all(text.as_bytes()).map_err(unwritable)
+        self.write_all(if self.json { inert_json(text) } else { text.into() }.as_bytes()).map_err(unwritable)
     }
 
     pub fn line(&mut self, line: &str) -> Result<()> {

@@ -12,11 +12,11 @@ use super::{
 };
 use crate::{
     data::{Error, Kind, Result, words},
-    engine::{Plan, Request, lookups},
+    engine::{Plan, Request, Spark, lookups},
     model::Pipeline,
     parallel::Cancel,
     store::{Progress, Run, RunState},
-    workspace::{Chosen, Import, Workspace},
+    workspace::{Chosen, Import, Workspace, locate},
 };
 
 pub fn run(workspace: &Workspace, args: args::Run, out: &mut Output) -> Result<Status> {
@@ -41,6 +41,27 @@ pub fn run(workspace: &Workspace, args: args::Run, out: &mut Output) -> Result<S
         },
         cancel_on_signal(),
     );
+    if let (args::Engine::Spark, Some(output)) = (args.engine, &args.output) {
+        // A folder is meant from where the command is typed.
+        let output = if output.contains(':') {
+            output.clone()
+        } else {
+            locate(".".as_ref(), output)?.display().to_string()
+        };
+        let master = args.master.unwrap_or_else(|| "local[*]".into());
+        let spark = Spark { master, output, options: args.spark_options, binary: args.executor_binary };
+        let runs = with_progress("Spark", |show| {
+            workspace.run_on_spark(&collections, &spark, &request, &cancel, show)
+        })?;
+        return Ok(runs.iter().map(|run| conclude(run, out)).max().unwrap_or(Status::Done));
+    }
+    if args.output.is_some()
+        || args.master.is_some()
+        || args.executor_binary.is_some()
+        || !args.spark_options.is_empty()
+    {
+        return Err(Error::new(Kind::Usage, "these options are for Spark").hint("add --engine spark"));
+    }
     let (mut status, mut altered) = (Status::Done, Vec::new());
     for (at, name) in collections.iter().enumerate() {
         if cancel.is_cancelled() {
@@ -155,11 +176,13 @@ fn with_progress<T>(name: &str, work: impl FnOnce(&(dyn Fn(Progress) + Sync)) ->
         } else {
             bar.set_style(style.clone());
         }
-        bar.set_message(format!(
-            "{} · {} rows/s",
-            words::count(progress.rows, "row"),
-            words::grouped(progress.rows_per_second() as u64)
-        ));
+        if progress.rows > 0 {
+            bar.set_message(format!(
+                "{} · {} rows/s",
+                words::count(progress.rows, "row"),
+                words::grouped(progress.rows_per_second() as u64)
+            ));
+        }
         bar.set_position((progress.share() * 1000.0) as u64);
     })
 }
@@ -169,7 +192,7 @@ fn conclude(run: &Run, out: &mut Output) -> Status {
     let _ = out.report(history::as_json(run), &history::summary(run));
     let _ = changes::print(if out.json { &[] } else { &run.changes }, out).map(|()| out.flush());
     run.remarks().iter().for_each(|(label, remark)| tell(label, remark));
-    if run.counts.rejected > 1 && run.number > 0 {
+    if run.counts.rejected > 1 && run.number > 0 && run.output.is_none() {
         tell("hint", &format!("`braid rejects {}` lists them all", run.name));
     }
     match run.state {

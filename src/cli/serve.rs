@@ -55,7 +55,7 @@ pub fn serve(workspace: &Workspace, listen: Option<&str>, json: bool) -> Result<
 fn log(news: &News, json: bool) {
     let now = history::instant(time::now());
     let line = match (news, json) {
-        (News::Ran(run), true) => history::as_json(run).to_string(),
+        (News::Ran(run), true) => words::inert_json(&history::as_json(run).to_string()).into_owned(),
         (News::Ran(run), false) => {
             // Remarks on a run that did nothing would repeat with every one of them.
             let remarks = run

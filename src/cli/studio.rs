@@ -6,12 +6,13 @@ use super::{Status, output::tell, runs::cancel_on_signal};
 use crate::{
     connector::WILDCARDS,
     data::{Error, Kind, Result, words},
+    engine::Plan,
     model::{NodeKind, names},
     tui::{self, Start},
     workspace::{Import, Workspace, demo},
 };
 
-const TOUR: &str = "Try it: Enter runs Support. On Billing, ! shows a reject and u undoes its run. On Contact, C shows a conflict, and v the records.";
+const TOUR: &str = "Try it: Enter runs a collection. On Billing, ! shows a reject and u undoes its run. End goes to Contact, where v shows the records and C a conflict.";
 
 fn on_terminal() -> Result<()> {
     match std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {
@@ -59,9 +60,19 @@ pub fn on_file(workspace: Workspace, typed: &[String]) -> Result<Status> {
     let entity = names::for_node(&file.file_stem().unwrap_or_default().to_string_lossy(), "Record");
     let import = Import { file: file.into(), entity, ..Import::default() };
     let (applied, collection) = workspace.infer_branch(&import, &cancel_on_signal())?;
-    let warnings: String =
-        applied.warnings.iter().take(1).map(|warning| format!(" But {warning}.")).collect();
-    let greeting = format!("This branch was inferred for {}. Enter loads it.{warnings}", file.display());
+    let by_row = Plan::compile(&applied.catalog.pipeline, &collection)?
+        .entities
+        .values()
+        .any(|target| target.by_row_id);
+    let keyed = by_row.then(|| {
+        " Its ids are row numbers; to merge it with other sources, give `id` a key in the projection.".into()
+    });
+    let remarks: String =
+        applied.warnings.iter().take(1).map(|warning| format!(" But {warning}.")).chain(keyed).collect();
+    let greeting = match applied.changes.is_empty() {
+        true => format!("This is the branch of {}.", file.display()),
+        false => format!("This branch was inferred for {}. Enter loads it.{remarks}", file.display()),
+    };
     open(
         workspace,
         Start { selected: Some(NodeKind::Collection.named(collection)), greeting: Some(greeting) },

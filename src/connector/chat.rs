@@ -17,6 +17,8 @@ use crate::{
 };
 
 const ATTEMPTS: u32 = 5;
+/// After a 429 that names no number of seconds. Four such waits outlast a limit for each minute.
+const RATE_WAIT: Duration = Duration::from_secs(16);
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 fn whole<const LEAST: usize, const MOST: usize>(text: &str) -> Result<(), String> {
@@ -151,7 +153,7 @@ impl Chat {
                 .headers()
                 .get("retry-after")
                 .and_then(|wait| Duration::try_from_secs_f64(wait.to_str().ok()?.parse().ok()?).ok());
-            Ok::<_, reqwest::Error>((reply.status(), wait.unwrap_or_default(), reply.bytes().await?))
+            Ok::<_, reqwest::Error>((reply.status(), wait, reply.bytes().await?))
         };
         let cancelled = async {
             while !cancel.is_cancelled() {
@@ -186,7 +188,10 @@ impl Chat {
                 return Err((refused("the account's credit or quota is used up"), None));
             }
             408 | 429 | 500.. => {
-                return Err((refused("try again later, or lower its `concurrency`"), Some(wait)));
+                return Err((
+                    refused("try again later, or lower its `concurrency`"),
+                    Some(wait.unwrap_or(if status == 429 { RATE_WAIT } else { Duration::ZERO })),
+                ));
             }
             401 | 403 => return Err((refused("check its `api-key`"), None)),
             _ => {

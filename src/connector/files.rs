@@ -11,7 +11,7 @@ use crate::{
 
 pub const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct File {
     /// From the system's root, with `/` between its parts.
     pub path: String,
@@ -63,6 +63,9 @@ pub trait FileSystem: Send + Sync {
 
     /// Moves a file, unless it has changed since it was listed, and gives it as it is then.
     fn move_file(&self, file: &File, to: &str) -> Result<Option<File>>;
+
+    /// It is no mistake if the file isn't there.
+    fn remove(&self, path: &str) -> Result<()>;
 
     fn create_folder(&self, path: &str) -> Result<()>;
     /// Copies a local file to `path`, whole or not at all.

@@ -20,23 +20,36 @@ use crate::{
     model::Setting,
 };
 
+pub const LINKS: Setting = Setting::new("links", "Links", "where a symbolic link may lead").among(&[
+    ("within", "Only to somewhere within the root, so that whoever can add a file cannot reach your others"),
+    ("anywhere", "To any file that you can read"),
+]);
+
 pub const CONNECTOR: Connector = Connector {
     kind: "folder",
     label: "Local folder",
     help: "Files on this machine, or on a share that is mounted on it",
-    destination: &[Setting {
-        required: true,
-        local_path: true,
-        ..Setting::new("root", "Root folder", "The folder that holds the collections")
-    }],
+    destination: &[
+        Setting {
+            required: true,
+            local_path: true,
+            ..Setting::new("root", "Root folder", "The folder that holds the collections")
+        },
+        LINKS,
+    ],
     authentication: (&[], "A folder needs no credentials. It is read with your own permissions."),
     access: Access::Files(|settings| {
-        Ok(Arc::new(Folder { root: settings.get("root").unwrap_or_default().into() }))
+        Ok(Arc::new(Folder {
+            root: settings.get("root").unwrap_or_default().into(),
+            is_fenced: settings.get(LINKS.key) != Some("anywhere"),
+        }))
     }),
 };
 
 pub struct Folder {
     pub root: PathBuf,
+    /// Whether links have to stay within the root.
+    pub is_fenced: bool,
 }
 
 fn failed(doing: &str, path: &Path, cause: &io::Error) -> Error {
@@ -73,7 +86,17 @@ fn entry(path: String, metadata: &Metadata) -> Option<Entry> {
 
 impl Folder {
     fn locate(&self, path: &str) -> Result<PathBuf> {
-        Ok(self.root.join(clean(path).map_err(Error::definition)?))
+        let located = self.root.join(clean(path).map_err(Error::definition)?);
+        let has_link = || located.ancestors().take_while(|each| *each != self.root).any(Path::is_symlink);
+        let leaves = || {
+            let real = located.ancestors().find_map(|each| each.canonicalize().ok()).unwrap_or_default();
+            !self.root.canonicalize().is_ok_and(|root| real.starts_with(root))
+        };
+        match self.is_fenced && has_link() && leaves() {
+            true => Err(Error::input(format!("`{path}` leads out of the system's root, by a link"))
+                .hint("if that is meant, set the system's `links` to anywhere")),
+            false => Ok(located),
+        }
     }
 
     fn entries(&self, folder: &str, depth: usize) -> Result<Vec<Entry>> {
@@ -154,6 +177,14 @@ impl FileSystem for Folder {
             _ => fs::rename(&located, &from)
                 .map(|()| None)
                 .map_err(|cause| failed("move back", &located, &cause)),
+        }
+    }
+
+    fn remove(&self, path: &str) -> Result<()> {
+        let path = self.locate(path)?;
+        match fs::remove_file(&path) {
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(failed("remove", &path, &cause)),
+            _ => Ok(()),
         }
     }
 

@@ -17,6 +17,7 @@ pub mod webhook;
 use std::sync::Arc;
 
 pub use files::{Entry, File, FileSystem, Overwrite, WILDCARDS, clean, is_hidden, join, list};
+pub use folder::LINKS;
 
 use crate::{
     data::{Result, words},
@@ -102,5 +103,5 @@ impl Connector {
 
 /// All the files of this machine.
 pub fn this_machine() -> Arc<dyn FileSystem> {
-    Arc::new(folder::Folder { root: "/".into() })
+    Arc::new(folder::Folder { root: "/".into(), is_fenced: false })
 }

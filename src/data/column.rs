@@ -350,7 +350,7 @@ impl Column {
             }
     }
 
-    pub fn hash(&self, hash: &mut impl std::hash::Hasher) {
+    pub fn feed(&self, hash: &mut impl std::hash::Hasher) {
         hash.write(&self.states.iter().map(|state| *state as u8).collect::<Vec<_>>());
         match &self.values {
             Values::Text(texts) => texts.hash(hash),
@@ -360,9 +360,9 @@ impl Column {
             }
             Values::List { ends, items } => {
                 ends.hash(hash);
-                items.hash(hash)
+                items.feed(hash)
             }
-            Values::Object(members) => members.iter().for_each(|member| member.hash(hash)),
+            Values::Object(members) => members.iter().for_each(|member| member.feed(hash)),
         }
     }
 

@@ -174,7 +174,10 @@ impl Field {
         fields.iter().position(|field| field.name == name).ok_or_else(|| {
             match fields.iter().find(|field| field.alias.as_deref() == Some(name)) {
                 Some(field) => format!("`{name}` is an alias; the field is `{}`", field.name),
-                None => words::no_such("field", name, fields.iter().map(|f| f.name.as_str())),
+                None => match fields.iter().find(|field| matches!(&field.ty, Type::Object(members) if members.iter().any(|member| member.name == name))) {
+                    Some(outer) => format!("no such field `{name}`; did you mean `{}.{name}`?", outer.name),
+                    None => words::no_such("field", name, fields.iter().map(|f| f.name.as_str())),
+                },
             }
         })
     }

@@ -54,10 +54,19 @@ pub fn quoted(text: &str) -> String {
     }
 }
 
+fn obeyed(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The same JSON, with escapes for what a terminal would obey and JSON itself leaves as it is.
+pub fn inert_json(json: &str) -> Cow<'_, str> {
+    let is_left = |c: char| c >= ' ' && obeyed(c);
+    let escape = |c: char| if is_left(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    if json.contains(is_left) { Cow::Owned(json.chars().map(escape).collect()) } else { Cow::Borrowed(json) }
+}
+
 /// Replaces whatever a terminal would obey with a stand-in that it only shows.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let obeyed = |c: char| c.is_control() || reorders(c);
     if !text.contains(obeyed) {
         return Cow::Borrowed(text);
     }

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::{
     flow::Arrival,
     plan::{Plan, Target},
@@ -15,8 +17,9 @@ use crate::{
     extract::lowering,
     fold::{self, Contribution, Standing},
     model::{META_CREATED, META_UPDATED},
+    query::export::arrow::Digits,
     store::{
-        Catalog,
+        Catalog, prefix_of,
         segment::{
             Block, CREATED, DELETED, EVIDENCE, Effort, LINE_OFFSET, LOAD, Layout, PARTITION, ROSTER, ROUTE,
             ROW, Rows, SEQUENCE, Sources, TIME, UPDATED,
@@ -60,6 +63,22 @@ pub struct Destination {
     pub commit_size: usize,
     /// Whether nothing else can stand between the rows that follow each other in one batch.
     is_thinned: bool,
+    pub parts: Parts,
+}
+
+/// How ids are divided, for a cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Parts {
+    pub count: usize,
+    pub by_parent: bool,
+}
+
+impl Parts {
+    const ONE: Self = Self { count: 1, by_parent: false };
+
+    fn of(self, id: &str) -> usize {
+        (xxh3_64(if self.by_parent { prefix_of(id) } else { id }.as_bytes()) % self.count as u64) as usize
+    }
 }
 
 impl Destination {
@@ -91,12 +110,16 @@ impl Destination {
             layout,
             commit_size,
             is_thinned: target.routes == 1 && !target.has_parents,
+            parts: Parts::ONE,
         })
     }
 }
 
 pub struct Encoded {
+    pub part: usize,
     pub layout: Layout,
+    /// Of each column, if there are several parts.
+    pub digits: Vec<Digits>,
     pub loads: BTreeSet<u64>,
     pub blocks: Vec<Block>,
 }
@@ -199,8 +222,8 @@ impl<'a> Buffer<'a> {
         self.loads.insert(load);
     }
 
-    /// Empties the buffer. None if there was nothing in it.
-    pub fn encode(&mut self) -> Option<Encoded> {
+    /// Empties the buffer, into a segment for each part that has rows.
+    pub fn encode(&mut self) -> Vec<Encoded> {
         let Self { destination, batches, unbroken, picks, loads, .. } =
             std::mem::replace(self, Self::new(self.destination));
         let texts: Vec<_> = batches.iter().filter_map(|batch| batch.ids.texts()).collect();
@@ -236,8 +259,34 @@ impl<'a> Buffer<'a> {
             .filter(|&at| batches.iter().any(|batch| batch.columns[at].is_some()))
             .collect();
         let layout: Layout = used.iter().map(|&at| destination.layout[at].clone()).collect();
-        let blocks =
-            Sources::of(&batches, used).encode(&layout, &ordered, destination.commit_size, Effort::Quick);
-        (!blocks.is_empty()).then_some(Encoded { layout, loads, blocks })
+        let (sources, mut parts) = (Sources::of(&batches, used), vec![Vec::new(); destination.parts.count]);
+        let mut digits = Vec::new();
+        if let [only] = &mut parts[..] {
+            *only = ordered;
+        } else {
+            let id = |pick: &Pick| texts[pick.source as usize].get(pick.row as usize);
+            ordered.into_iter().for_each(|pick| parts[destination.parts.of(id(&pick))].push(pick));
+            let of_column = |columns: &Vec<Option<&Column>>| {
+                columns.iter().flatten().map(|column| Digits::of(column)).fold(Digits::default(), Digits::and)
+            };
+            digits = sources.columns.iter().map(of_column).collect();
+        }
+        let parts: Vec<&[Pick]> = parts.iter().map(Vec::as_slice).collect();
+        let mut blocks =
+            sources.encode_parts(&layout, &parts, destination.commit_size, Effort::Quick).into_iter();
+        let segment = |(part, picks): (usize, &&[Pick])| {
+            let mut left = picks.len();
+            let own = std::iter::from_fn(|| {
+                (left > 0).then(|| blocks.next()).flatten().inspect(|block| left -= block.rows)
+            });
+            Encoded {
+                part,
+                layout: layout.clone(),
+                digits: digits.clone(),
+                loads: loads.clone(),
+                blocks: own.collect(),
+            }
+        };
+        parts.iter().enumerate().filter(|(_, picks)| !picks.is_empty()).map(segment).collect()
     }
 }

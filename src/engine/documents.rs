@@ -17,9 +17,10 @@ use super::{
     corrections::Corrections,
     external::Batches,
     flow::{Passage, Routed},
-    load::{Loader, Outcome, Tally},
+    load::{Loader, Outcome},
     meter::Meter,
     sink::Written,
+    tally::Tally,
 };
 use crate::{
     connector::File,
@@ -116,8 +117,13 @@ impl Loader<'_> {
     }
 
     /// In order. Once a system stops answering, no more are tried.
-    fn extract_all(&self, reader: &Reader, files: &[&FileStatus]) -> Result<Vec<Result<Extracted>>> {
-        let (next, corrections) = (AtomicUsize::new(0), Corrections::of(self.store, self.collection, files)?);
+    fn extract_all(
+        &self,
+        reader: &Reader,
+        files: &[&FileStatus],
+        corrections: &HashMap<String, Corrections>,
+    ) -> Result<Vec<Result<Extracted>>> {
+        let next = AtomicUsize::new(0);
         let is_outage = |outcome: &Result<Extracted>| {
             outcome.as_ref().is_err_and(|error| matches!(error.kind, Kind::Unavailable | Kind::Cancelled))
         };
@@ -149,12 +155,13 @@ impl Loader<'_> {
         &self,
         reader: &Reader,
         files: &[&FileStatus],
+        corrections: &HashMap<String, Corrections>,
         loads: &mut Range<u64>,
     ) -> Result<(Vec<Outcome>, Vec<Written>)> {
         let mut buffers: Vec<_> = self.destinations.iter().map(Buffer::new).collect();
         let (mut batches, first_load) = (Batches::new(self.plan), loads.start);
         let (mut outcomes, mut rejects) = (Vec::new(), Vec::new());
-        for (status, extracted) in files.iter().zip(self.extract_all(reader, files)?) {
+        for (status, extracted) in files.iter().zip(self.extract_all(reader, files, corrections)?) {
             outcomes.push(extracted.map_err(Into::into).map(|Extracted { content, routed, reject }| {
                 let load = loads.next().expect("enough loads were set aside");
                 let provenance =
@@ -197,7 +204,7 @@ impl Loader<'_> {
         let encoded = buffers
             .iter_mut()
             .zip(self.destinations)
-            .filter_map(|(buffer, destination)| Some((destination, buffer.encode()?)));
+            .filter_map(|(buffer, destination)| Some((destination, buffer.encode().pop()?)));
         let written = encoded
             .filter_map(|(destination, encoded)| self.sink.put(destination, encoded).transpose())
             .collect::<Result<_>>()?;

@@ -90,7 +90,7 @@ pub struct Inlet {
     pattern: Option<globset::GlobMatcher>,
     pub(super) archive: Option<String>,
     pub(super) options: Options,
-    pub(super) tolerance: f64,
+    pub tolerance: f64,
     /// Whether only the newest file counts.
     pub(super) keeps_newest: bool,
     pub holds_documents: bool,

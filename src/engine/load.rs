@@ -5,7 +5,7 @@
 //! thread writes. Every channel is bounded, so memory doesn't grow with the input.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::HashMap,
     sync::{
         Arc, Mutex, PoisonError,
         atomic::{AtomicU64, Ordering},
@@ -14,6 +14,7 @@ use std::{
 };
 
 use crossbeam_channel::{Receiver, Sender, bounded};
+use serde::Deserialize;
 
 use super::{
     Inlet, Plan,
@@ -23,20 +24,19 @@ use super::{
     meter::Meter,
     reread::{Reread, Rereader},
     sink::{Sink, Written},
+    tally::Tally,
 };
 use crate::{
-    data::{Counts, Error, Reject, Result, words},
+    data::{Counts, Error, Reject, Result},
     expr::Origin,
     format::{Chunk, Decoder, Options, Reader},
     parallel::{self, Cancel},
     script::Runner,
-    store::{Delivery, Load, Store},
+    store::{Delivery, Load},
 };
 
 /// What all workers together gather before they sort. More makes fewer segments.
 const BUFFER_BYTES: usize = 48 << 20;
-/// Fewer rejects than this never fail a file.
-const TOLERATED_REJECTS: u64 = 100;
 
 /// What the workers have to know of a collection, wherever its rows come from.
 #[derive(Clone, Copy)]
@@ -58,8 +58,15 @@ pub struct Loader<'a, I = Inlet> {
     pub sink: Sink<'a>,
     pub cancel: &'a Cancel,
     pub gauge: &'a Gauge,
-    pub store: &'a Store,
-    pub collection: u64,
+    pub share: Share,
+}
+
+/// Of each file's chunks, those whose number leaves the first as its rest when divided by the second.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub struct Share(pub u64, pub u64);
+
+impl Share {
+    pub const WHOLE: Self = Self(0, 1);
 }
 
 /// How far a run has got.
@@ -105,23 +112,6 @@ impl From<Error> for Miss {
     }
 }
 
-/// What came of one file.
-#[derive(Default)]
-pub struct Tally {
-    pub load: u64,
-    pub content: u128,
-    pub counts: Counts,
-    pub unknown: BTreeSet<String>,
-    pub missing: Vec<String>,
-    pub printed: Vec<String>,
-    pub first_reject: Option<Reject>,
-    pub counted: BTreeMap<String, u64>,
-    /// The lines that were loaded as someone had corrected them.
-    pub corrected: BTreeSet<u64>,
-    /// Only if it has rejects, or corrections.
-    pub delivery: Option<Box<Delivery>>,
-}
-
 /// One pass over one file.
 pub(super) struct Reading {
     path: String,
@@ -135,6 +125,8 @@ pub(super) struct Reading {
 pub(super) struct Job {
     reading: Arc<Reading>,
     chunk: Chunk,
+    /// If not, its rows are only counted.
+    is_own: bool,
     /// A chunk learns its first row's number from the one before, once that has been split.
     first_row: Receiver<u64>,
     next_row: Sender<u64>,
@@ -151,6 +143,8 @@ pub(super) struct Feed<'a> {
     pub reading: Arc<Reading>,
     first_row: Receiver<u64>,
     jobs: &'a Sender<Job>,
+    share: Share,
+    sent: u64,
 }
 
 impl Feed<'_> {
@@ -158,8 +152,10 @@ impl Feed<'_> {
         self.check_columns()?;
         let (next_row, following) = bounded(1);
         let first_row = std::mem::replace(&mut self.first_row, following);
+        let is_own = self.sent % self.share.1 == self.share.0;
+        self.sent += 1;
         self.jobs
-            .send(Job { reading: self.reading.clone(), chunk, first_row, next_row })
+            .send(Job { reading: self.reading.clone(), chunk, is_own, first_row, next_row })
             .map_err(|_| Error::cancelled())
     }
 
@@ -225,17 +221,16 @@ impl<I: Intake> Loader<'_, I> {
         let _ = start.send(1);
         let reading =
             Reading { path: path.into(), delivery, load, decoder, corrections, tally: Mutex::default() };
-        Feed { plan: self.plan, reading: Arc::new(reading), first_row, jobs }
+        Feed { plan: self.plan, reading: Arc::new(reading), first_row, jobs, share: self.share, sent: 0 }
     }
 
     fn work(&self, jobs: &Receiver<Job>, outputs: &Sender<Output>, most_bytes: usize) -> Result<()> {
         let send = |output| outputs.send(output).map_err(|_| Error::cancelled());
         let mut buffers: Vec<_> = self.destinations.iter().map(Buffer::new).collect();
         let flush = |buffers: &mut [Buffer<'_>]| {
-            let encoded = buffers
-                .iter_mut()
-                .enumerate()
-                .filter_map(|(entity, buffer)| Some(Output::Segment(entity, buffer.encode()?)));
+            let encoded = buffers.iter_mut().enumerate().flat_map(|(entity, buffer)| {
+                buffer.encode().into_iter().map(move |each| Output::Segment(entity, each))
+            });
             encoded.into_iter().try_for_each(send)
         };
         let mut runners = HashMap::new();
@@ -256,13 +251,16 @@ impl<I: Intake> Loader<'_, I> {
     /// Takes one chunk as far as the buffers, and returns its rejects.
     fn transform(
         &self,
-        Job { reading, chunk, first_row, next_row }: Job,
+        Job { reading, chunk, is_own, first_row, next_row }: Job,
         runners: &mut HashMap<String, Runner>,
         buffers: &mut [Buffer<'_>],
     ) -> Result<Vec<Reject>> {
         let rows = reading.decoder.layout.split(chunk);
         let first = first_row.recv().map_err(|_| Error::cancelled())?;
         let _ = next_row.send(first + rows.len() as u64);
+        if !is_own {
+            return Ok(Vec::new());
+        }
         let (numbers, lines): (Vec<u64>, _) = ((first..).take(rows.len()).collect(), rows.lines());
         let mut decoded = reading.decoder.decode(&rows);
         let origin = Origin {
@@ -292,25 +290,20 @@ impl<I: Intake> Loader<'_, I> {
             .collect();
         self.gauge.rows.fetch_add(routed.counts.read, Ordering::Relaxed);
         let (loaded, filtered) = self.correct(&reading, &mut rejects, runners, buffers);
-        let mut tally = reading.tally();
-        tally.counts += Counts {
-            read: routed.counts.read,
-            loaded: routed.counts.loaded + loaded,
-            filtered: routed.counts.filtered + filtered,
-            rejected: routed.counts.rejected - loaded - filtered,
-        };
-        tally.corrected.extend(rejects.iter().filter(|reject| reject.is_settled).map(|reject| reject.line));
-        routed.counted.into_iter().for_each(|(what, rows)| *tally.counted.entry(what).or_default() += rows);
-        tally.unknown.extend(unknown.into_iter().take(100));
-        tally.unknown = std::mem::take(&mut tally.unknown).into_iter().take(100).collect();
-        let room = 100_usize.saturating_sub(tally.printed.len());
-        tally.printed.extend(routed.printed.into_iter().take(room));
-        tally.first_reject = tally
-            .first_reject
-            .take()
-            .into_iter()
-            .chain(rejects.iter().find(|reject| !reject.is_settled).cloned())
-            .min_by_key(|reject| reject.row);
+        reading.tally().absorb(Tally {
+            counts: Counts {
+                read: routed.counts.read,
+                loaded: routed.counts.loaded + loaded,
+                filtered: routed.counts.filtered + filtered,
+                rejected: routed.counts.rejected - loaded - filtered,
+            },
+            corrected: rejects.iter().filter(|reject| reject.is_settled).map(|reject| reject.line).collect(),
+            first_reject: rejects.iter().find(|reject| !reject.is_settled).cloned(),
+            counted: routed.counted,
+            printed: routed.printed,
+            unknown,
+            ..Tally::default()
+        });
         Ok(rejects)
     }
 
@@ -382,6 +375,9 @@ impl<I: Intake> Loader<'_, I> {
             (Sink::Store(store, collection), packs) if !packs.is_empty() => store.write(|transaction| {
                 packs.iter().try_for_each(|(load, pack)| transaction.put_rejects(*collection, *load, pack))
             }),
+            (Sink::Pipe(pipe), packs) => {
+                packs.into_iter().try_for_each(|(load, pack)| pipe.rejects(load, pack))
+            }
             _ => Ok(()),
         }
     }
@@ -389,19 +385,9 @@ impl<I: Intake> Loader<'_, I> {
     pub(super) fn conclude(&self, reading: &Reading) -> Result<Tally, Miss> {
         let tally = std::mem::take(&mut *reading.tally());
         let Counts { read, rejected, .. } = tally.counts;
-        if let Some(first) = tally.first_reject.as_ref().filter(|_| {
-            rejected > TOLERATED_REJECTS && rejected as f64 > self.inlet.terms().tolerance * read as f64
-        }) {
-            let message = format!(
-                "{} of its {} were rejected, the first at {first}",
-                words::grouped(rejected),
-                words::count(read, "row")
-            );
-            return Err(Miss {
-                error: Error::input(message).hint("fix that, or raise the collection's `tolerance`"),
-                is_lasting: true,
-            });
-        }
+        tally
+            .check_tolerance(self.inlet.terms().tolerance)
+            .map_err(|error| Miss { error, is_lasting: true })?;
         let missing = if read > 0 { reading.decoder.missing().to_vec() } else { Vec::new() };
         let delivery = (rejected > 0 || !tally.corrected.is_empty()).then(|| reading.as_delivered());
         Ok(Tally { load: reading.load, missing, delivery, ..tally })

@@ -142,7 +142,7 @@ impl Plan {
         Self { forgives: true, ..self }
     }
 
-    pub(super) fn new_run(&self, catalog: &Catalog, name: &str, request: &Request) -> Result<Run> {
+    pub fn new_run(&self, catalog: &Catalog, name: &str, request: &Request) -> Result<Run> {
         Ok(Run {
             collection: catalog.collection_number(name)?,
             name: name.into(),

@@ -3,9 +3,10 @@
 use super::{
     FileState, FileStatus, Plan,
     buffer::Destination,
-    load::{Miss, Tally},
+    load::Miss,
     sink::Written,
     snapshot::{self, Cutoffs, Whole},
+    tally::Tally,
 };
 use crate::{
     data::{Counts, Error, Result},
@@ -44,19 +45,7 @@ pub fn account(run: &mut Run, synced: &mut Synced, outcomes: &[Outcome<'_>]) {
             synced.first_failed.take().or_else(|| outcome.is_err().then(|| status.file.path.clone()));
 
         match outcome {
-            Ok(tally) => {
-                run.counts += tally.counts;
-                run.files += 1;
-                run.add_counted(&tally.counted);
-                run.first_reject = run
-                    .first_reject
-                    .take()
-                    .or_else(|| Some(format!("{}, {}", status.file.path, tally.first_reject.as_ref()?)));
-                run.unknown
-                    .extend(tally.unknown.iter().take(DETAILS.saturating_sub(run.unknown.len())).cloned());
-                run.missing.extend(tally.missing.iter().cloned());
-                run.log.extend(tally.printed.iter().take(DETAILS.saturating_sub(run.log.len())).cloned());
-            }
+            Ok(tally) => tally.add_to(run, &status.file.path),
             Err(Miss { error, .. }) => {
                 run.failed_files += 1;
                 run.failures.extend(

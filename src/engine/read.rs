@@ -1,7 +1,7 @@
 //! Cuts files into chunks for the workers.
 
 use std::{
-    collections::VecDeque,
+    collections::{HashMap, VecDeque},
     ops::Range,
     sync::{Arc, atomic::Ordering},
 };
@@ -28,17 +28,15 @@ const OPENED_AHEAD: usize = 16;
 impl Loader<'_> {
     /// Gives each file's outcome, and the segments that hold their rows. Once the system stops
     /// answering, no more files are tried.
-    pub fn load(
+    pub fn load_rows(
         &self,
         files: &[&FileStatus],
-        loads: &mut Range<u64>,
+        mut corrections: HashMap<String, Corrections>,
+        mut first_loads: impl Iterator<Item = u64>,
     ) -> Result<(Vec<Outcome>, Vec<Written>)> {
-        if let Some(reader) = &self.inlet.documents {
-            return self.load_documents(reader, files, loads);
-        }
         let chunks =
             files.iter().map(|status| 1 + status.file.size as usize / (CHUNK_BYTES / 16)).sum::<usize>();
-        let mut corrections = Corrections::of(self.store, self.collection, files)?;
+
         let (readings, written) = self.pump(chunks, |jobs| {
             let mut opening = files.iter().map(|status| (status, self.inlet.system.open(&status.file)));
             let (mut opened, mut readings): (VecDeque<_>, Vec<Result<_, Miss>>) =
@@ -48,7 +46,8 @@ impl Loader<'_> {
             {
                 opened.extend(opening.next());
                 let corrections = corrections.remove(&status.file.path).map(Arc::new);
-                readings.push(self.read(status, content, corrections, loads, jobs));
+                let first = first_loads.next().expect("enough loads were set aside");
+ readings.push(self.read(status, content, corrections, first..first + LOADS_PER_FILE, jobs));
             }
 readings
         })?;
@@ -60,7 +59,7 @@ readings
         status: &FileStatus,
         content: Result<Box<dyn Content>>,
         corrections: Option<Arc<Corrections>>,
-        loads: &mut Range<u64>,
+        mut loads: Range<u64>,
         jobs: &Sender<Job>,
     ) -> Result<Arc<Reading>, Miss> {
         self.cancel.check()?;

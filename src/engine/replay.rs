@@ -193,7 +193,8 @@ impl Replay<'_> {
 
     fn flush(&mut self) -> Result<()> {
         for (buffer, destination) in self.buffers.iter_mut().zip(self.publisher.destinations) {
-            let written = buffer.encode().map(|encoded| self.sink.put(destination, encoded)).transpose()?;
+            let written =
+                buffer.encode().pop().map(|encoded| self.sink.put(destination, encoded)).transpose()?;
             self.written.extend(written.flatten());
         }
         Ok(())

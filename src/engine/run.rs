@@ -12,8 +12,10 @@ use super::{
     FileState, FileStatus, Inlet, Plan,
     archive::Archive,
     buffer::Destination,
-    choice, fingerprint,
-    load::{Gauge, Intake, Loader},
+    choice,
+    corrections::Corrections,
+    fingerprint,
+    load::{Gauge, Intake, Loader, Share},
     publish::{Outcome, Publisher, account},
     read::LOADS_PER_FILE,
     sink::{REHEARSED, Rehearsal, Sink, Written},
@@ -50,6 +52,19 @@ pub struct Request {
     pub examples: Option<usize>,
     /// Have a snapshot withdraw what it lacks, even with rejects or if that is most of it.
     pub force: bool,
+    /// Run there, and not in this process.
+    pub spark: Option<Spark>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Spark {
+    pub master: String,
+    /// `SYSTEM:PATH`, or a folder.
+    pub output: String,
+    /// For `spark-submit`.
+    pub options: Vec<String>,
+    /// A build of braid for the executors, if this one doesn't suit them.
+    pub binary: Option<std::path::PathBuf>,
 }
 
 /// An error means that no run started. How a run that did start went is in its record.
@@ -96,8 +111,7 @@ pub(super) fn conduct<I: Intake>(
         sink: Sink::of(store, collection, request),
         cancel: &stop,
         gauge: &gauge,
-        store,
-        collection,
+        share: Share::WHOLE,
     };
     let planned = Mutex::new(Progress::default());
     let watch = || {
@@ -119,12 +133,13 @@ pub(super) fn conduct<I: Intake>(
             stop.cancel();
         }
     };
-    let runner = Runner { store, loader, publisher, request, planned: &planned };
+    let runner = Runner { store, collection, loader, publisher, request, planned: &planned };
     every_so_often(watch, || work(&runner, &mut run)).map(|()| run)
 }
 
 pub(super) struct Runner<'a, I = Inlet> {
     pub store: &'a Store,
+    pub collection: u64,
     pub loader: Loader<'a, I>,
     pub publisher: Publisher<'a>,
     pub request: &'a Request,
@@ -242,7 +257,7 @@ impl<I: Intake> Runner<'_, I> {
 
 impl Runner<'_> {
     fn archive(&self) -> Archive<'_> {
-        Archive { store: self.store, inlet: self.loader.inlet, collection: self.loader.collection }
+        Archive { store: self.store, inlet: self.loader.inlet, collection: self.collection }
     }
 
     fn run(&self, run: &mut Run) -> Result<()> {
@@ -290,7 +305,7 @@ impl Runner<'_> {
     }
 
     fn survey(&self) -> Result<Vec<FileStatus>> {
-        let (store, collection) = (self.store, self.loader.collection);
+        let (store, collection) = (self.store, self.collection);
         survey(
             self.loader.inlet,
             || if store.exists() { store.read()?.files(collection) } else { Ok(Ledger::new()) },
@@ -329,7 +344,16 @@ impl Runner<'_> {
                 bytes <= WAVE.1
             });
             let wave = files.split_off(..count.count().max(1)).expect("the wave is among the files");
-            let (mut tallies, segments) = self.loader.load(wave, &mut loads)?;
+            let corrections = Corrections::of(self.store, self.collection, wave)?;
+            let (mut tallies, segments) = match &self.loader.inlet.documents {
+                Some(reader) => self.loader.load_documents(reader, wave, &corrections, &mut loads)?,
+                None => {
+                    let firsts = std::iter::from_fn(|| {
+                        loads.nth(LOADS_PER_FILE as usize - 1).map(|last| last + 1 - LOADS_PER_FILE)
+                    });
+                    self.loader.load_rows(wave, corrections, firsts)?
+                }
+            };
             let outage = tallies
                 .pop_if(|last| last.as_ref().is_err_and(|miss| miss.error.kind == Kind::Unavailable))
                 .and_then(Result::err);

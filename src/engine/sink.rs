@@ -7,7 +7,7 @@ use super::{
     buffer::{Destination, Encoded},
 };
 use crate::{
-    data::{Changes, Result},
+    data::{Changes, Reject, Result},
     parallel::Cancel,
     query::Difference,
     store::{
@@ -26,6 +26,13 @@ pub enum Sink<'a> {
     /// For a dry run that compares.
     Scratch(Arc<Scratch>),
     Nowhere,
+    Pipe(&'a dyn Pipe),
+}
+
+/// Takes what a run with no store makes.
+pub trait Pipe: Sync {
+    fn segment(&self, entity: u64, encoded: Encoded) -> Result<()>;
+    fn rejects(&self, load: u64, pack: Vec<Reject>) -> Result<()>;
 }
 
 pub struct Written {
@@ -45,14 +52,14 @@ impl<'a> Sink<'a> {
         }
     }
 
-    pub fn put(
-        &self,
-        destination: &Destination,
-        Encoded { layout, loads, blocks }: Encoded,
-    ) -> Result<Option<Written>> {
+    pub fn put(&self, destination: &Destination, encoded: Encoded) -> Result<Option<Written>> {
         let entity = destination.number;
+        if let Self::Pipe(pipe) = self {
+            return pipe.segment(entity, encoded).map(|()| None);
+        }
+        let Encoded { layout, loads, blocks, .. } = encoded;
         match self {
-            Self::Nowhere => Ok(None),
+            Self::Nowhere | Self::Pipe(_) => Ok(None),
             Self::Scratch(scratch) => {
                 let draft = scratch.write(Info { layout, loads, ..Info::default() }, &blocks)?;
                 Ok(Some(Written {

@@ -13,7 +13,12 @@ pub const TIMEZONE: Setting =
         .checked(|text| time::zone(text).map(drop));
 
 pub const SETTINGS: &[Setting] = &[
-    Setting::new("format", "Format", "csv, json, jsonl or xml").checked(|text| Format::parse(text).map(drop)),
+    Setting::new(
+        "format",
+        "Format",
+        "for text: csv, json, jsonl or xml. Other formats show by their content",
+    )
+    .checked(|text| Format::parse(text).map(drop)),
     Setting::new("encoding", "Encoding", "such as utf-8, windows-1252 or utf-16le")
         .checked(|text| encoding(text).map(drop)),
     Setting::new("delimiter", "Delimiter", "one character, or tab").checked(|text| character(text).map(drop)),

@@ -131,8 +131,8 @@ impl Cells {
     }
 
     /// Feeds all that the rows hold to a hash.
-    pub fn hash(&self, hash: &mut impl std::hash::Hasher) {
-        self.columns.iter().for_each(|column| column.hash(hash));
+    pub fn feed(&self, hash: &mut impl std::hash::Hasher) {
+        self.columns.iter().for_each(|column| column.feed(hash));
         std::hash::Hash::hash(&self.unfit, hash);
     }
 

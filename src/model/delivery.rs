@@ -13,10 +13,12 @@ pub const WHEN: Setting = Setting::new("when", "When", "what brings it up to dat
     ("changed", "After each run, undo or new rule that may have changed a record"),
     ("manual", "Only when you deliver it"),
 ]);
-pub const VERBATIM: Setting = Setting::new("verbatim", "Verbatim", "for CSV").among(&[
-    ("false", "In CSV, text that a spreadsheet would run gets a ' in front"),
-    ("true", "Text is written as it is, for programs to read"),
-]);
+pub const VERBATIM: Setting =
+    Setting::new("verbatim", "Unguarded CSV", "whether text is written even if a spreadsheet would run it")
+        .among(&[
+            ("false", "In CSV, text that a spreadsheet would run gets a ' in front"),
+            ("true", "Text is written as it is, for programs to read"),
+        ]);
 pub const TIMING: [Setting; 3] = [WHEN, schedule::SCHEDULE, schedule::ZONE];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -102,7 +102,11 @@ fn check_level(role: Role, fields: &[Field], path: &mut Vec<usize>) -> Result<()
         let reason = if name.is_empty() {
             Some("a field needs a name".into())
         } else if index >= limits::FIELDS || path.len() > limits::NESTING {
-            Some(format!("there are at most {} fields, nested {} deep", limits::FIELDS, limits::NESTING))
+            Some(format!(
+                "there are at most {} fields, nested {} deep",
+                crate::data::words::grouped(limits::FIELDS as u64),
+                limits::NESTING
+            ))
         } else if name.contains(|c: char| c.is_control() || c == '`') || name.trim() != name {
             Some(format!("field `{name}`: a name has no backticks, control characters or outer spaces"))
         } else if !names.insert(name) {

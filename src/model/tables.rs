@@ -39,8 +39,13 @@ impl LookBack {
             .map_err(|_| "write a number, or a time such as 10 minutes".into())
     }
 
-    pub fn usual(is_time: bool) -> Self {
-        if is_time { Self::Time(3600 * time::SECOND) } else { Self::Number(10_000) }
+    /// A number as large as `newest` may count the milliseconds, or less, since 1970.
+    pub fn usual(is_time: bool, newest: i128) -> Self {
+        match newest.max(1).ilog10() {
+            _ if is_time => Self::Time(3600 * time::SECOND),
+            digits @ (12 | 15 | 18) => Self::Number(3600 * 10_u64.pow(digits - 9)),
+            _ => Self::Number(10_000),
+        }
     }
 }
 

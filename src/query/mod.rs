@@ -15,7 +15,10 @@ mod trace;
 mod view;
 pub mod why;
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 pub use delta::Delta;
 pub use diff::Difference;
@@ -28,7 +31,7 @@ use crate::{
     data::{Column, Error, Field, Kind, Result, Type},
     expr::{Expression, Input, Mistake, syntax},
     parallel::{Cancel, Flow},
-    store::{Catalog, KeyRange, Merged, Snapshot},
+    store::{Catalog, KeyRange, Load, Merged, Scan, Snapshot, segment::Segment},
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -123,7 +126,23 @@ impl Query {
 
 impl Reading {
     pub fn open(snapshot: &Snapshot, catalog: &Catalog, entity: &str, query: &Query) -> Result<Self> {
-        let entity = Entity::open(snapshot, catalog, entity)?;
+        Self::of(Entity::open(snapshot, catalog, entity)?, query)
+    }
+
+    /// Of segments that are not in the store. They come with whether any segment of the entity has a `name`.
+    pub fn of_segments(
+        catalog: &Catalog,
+        entity: &str,
+        (segments, has_names): (Vec<Arc<Segment>>, bool),
+        loads: HashMap<u64, Load>,
+        withdrawn: BTreeSet<u64>,
+        query: &Query,
+    ) -> Result<Self> {
+        let scan = |wanted: &[_]| Ok(Scan::new(Vec::new(), withdrawn, wanted).with_drafts(&segments, loads));
+        Self::of(Entity::scanned(catalog, entity, has_names, &[], scan)?, query)
+    }
+
+    fn of(entity: Entity, query: &Query) -> Result<Self> {
         let all = &entity.fields;
         let filter = query.filter.as_deref().filter(|text| !text.trim().is_empty());
         let named = query.include.iter().filter(|name| **name != all[0].name).map(String::as_str);

@@ -53,6 +53,21 @@ impl Entity {
         withdrawn: BTreeSet<u64>,
         extra: &[(u64, Type)],
     ) -> Result<Self> {
+        let numbers = catalog.entity_numbers(name)?;
+        let (mut segments, name_number) = (snapshot.segments(numbers.number)?, numbers.field(NAME)?);
+        segments.retain(|_, info| !info.loads.is_subset(&withdrawn));
+        let has_names = segments.values().any(|info| info.has(name_number));
+        Self::scanned(catalog, name, has_names, extra, |wanted| snapshot.scan(segments, withdrawn, wanted))
+    }
+
+    /// `scan` reads the given columns of its segments.
+    pub fn scanned(
+        catalog: &Catalog,
+        name: &str,
+        has_names: bool,
+        extra: &[(u64, Type)],
+        scan: impl FnOnce(&[(u64, Type)]) -> Result<Scan>,
+    ) -> Result<Self> {
         let (schema, numbers) = (catalog.pipeline.entity(name)?, catalog.entity_numbers(name)?);
         let fields = readable_fields(schema);
         let stored = &fields[1..fields.len() - 1];
@@ -67,17 +82,13 @@ impl Entity {
                 .into_iter()
                 .chain(extra.iter().cloned()),
         );
-        let mut segments = snapshot.segments(numbers.number)?;
-        segments.retain(|_, info| !info.loads.is_subset(&withdrawn));
-        let name_number = numbers.field(NAME)?;
-        let has_names = segments.values().any(|info| info.has(name_number));
         Ok(Self {
             lens: Lens::of(catalog, name, &stored)?,
             numbers: stored,
             unused_name: !has_names && !schema.fields.iter().any(|field| field.name == NAME),
             preserves_timestamps: schema.preserve_metadata_timestamps,
             collections: catalog.collections.iter().map(|(name, number)| (*number, name.clone())).collect(),
-            scan: snapshot.scan(segments, withdrawn, &wanted)?,
+            scan: scan(&wanted)?,
             fields,
         })
     }

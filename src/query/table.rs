@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::data::{Column, Field, Type, Value};
+use super::Records;
+use crate::{
+    data::{Column, Field, Result, Type, Value},
+    parallel::Cancel,
+};
 
 /// Some records or rows, as a column for each field.
 #[derive(Clone, Debug, Default)]
@@ -82,5 +86,24 @@ impl Table {
             rows.clone().for_each(|row| column.push_from(from, row));
         }
         self.rows += rows.len();
+    }
+}
+
+impl Records for Table {
+    fn fields(&self) -> &Arc<[Field]> {
+        &self.fields
+    }
+
+    fn count(&self, _: &Cancel) -> Result<u64> {
+        Ok(self.rows as u64)
+    }
+
+    fn run<T: Send>(
+        &self,
+        _: &Cancel,
+        render: impl Fn(&Table) -> T + Sync,
+        mut take: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        take(render(self))
     }
 }

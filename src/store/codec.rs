@@ -118,16 +118,24 @@ impl Packer {
     }
 }
 
+fn state_byte(state: &State) -> u8 {
+    (*state as u8).saturating_sub(State::Partial as u8)
+}
+
 fn put_states(states: &[State], out: &mut Vec<u8>) {
     let gaps = states.iter().fold(false, |gaps, state| gaps | !state.has_value());
     out.push(gaps.into());
     if gaps {
-        out.extend(states.iter().map(|state| (*state as u8).saturating_sub(State::Partial as u8)));
+        out.extend(states.iter().map(state_byte));
     }
 }
 
 fn column_bytes(column: &Column, ids: Option<&Texts>, out: &mut Vec<u8>) {
     put_states(column.states(), out);
+    values_bytes(column, ids, out);
+}
+
+fn values_bytes(column: &Column, ids: Option<&Texts>, out: &mut Vec<u8>) {
     match column.values() {
         Values::Text(texts) => {
             affixes::put(&(0..texts.len()).map(|row| texts.onward(row)).collect::<Vec<_>>(), ids, out)
@@ -154,7 +162,10 @@ fn column_bytes(column: &Column, ids: Option<&Texts>, out: &mut Vec<u8>) {
         }
         Values::List { ends, items } => {
             put_words(&ends.iter().map(|&end| end as i64).collect::<Vec<_>>(), out);
-            column_bytes(items, None, out);
+            // A byte for each item, so that damage cannot ask for more items than there are bytes.
+            out.push(1);
+            out.extend(items.states().iter().map(state_byte));
+            values_bytes(items, None, out);
         }
         Values::Object(members) => members.iter().for_each(|member| column_bytes(member, ids, out)),
     }
@@ -236,9 +247,9 @@ impl<'a> Cursor<'a> {
             Type::List(item) => {
                 let ends: Vec<usize> =
                     self.words(rows)?.into_iter().map(|end| end.try_into().ok()).collect::<Option<_>>()?;
-                let items = ends
-                    .is_sorted()
-                    .then(|| self.column(item, ends.last().copied().unwrap_or(0), None))??;
+                let count = ends.last().copied().unwrap_or(0);
+                let items =
+                    (ends.is_sorted() && count <= self.0.len()).then(|| self.column(item, count, None))??;
                 Values::List { ends, items: Box::new(items) }
             }
             Type::Object(fields) => Values::Object(

@@ -18,6 +18,8 @@ const HASHES_PER_PAGE: usize = 8000;
 pub struct Cursor {
     /// The table or the query, and the column. For any other it means nothing.
     pub of: (String, String),
+    /// The database, likewise.
+    pub place: String,
     pub is_time: bool,
     /// The largest value so far, rounded down: a whole number, or microseconds.
     pub at: i128,

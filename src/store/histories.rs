@@ -34,7 +34,7 @@ pub fn parent_prefix(parent: &str) -> String {
     format!("{}/", parent.replace('%', "%25").replace('/', "%2F"))
 }
 
-pub(super) fn prefix_of(id: &str) -> &str {
+pub fn prefix_of(id: &str) -> &str {
     id.find('/').map_or(id, |slash| &id[..=slash])
 }
 

@@ -31,7 +31,7 @@ pub use compact::Compaction;
 pub use copies::{CopyState, LiveLoads};
 pub use cursors::Cursor;
 pub use database::{Snapshot, Store, Transaction};
-pub use histories::{Histories, Located, parent_prefix, roster_entry};
+pub use histories::{Histories, Located, parent_prefix, prefix_of, roster_entry};
 pub use lease::{Lease, Live, Progress};
 pub use ledger::{Archival, Delivery, Failure, FileEntry, Ledger, Load, Loaded};
 pub use listing::SegmentWriter;

@@ -52,6 +52,9 @@ pub struct Run {
     /// Whether it read rejects again, and no files or messages.
     pub is_replay: bool,
     pub is_undone: bool,
+    /// Where its records went, if it ran on Spark and so stored none here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
     /// The later runs that read some of its files again.
     pub reprocessed_by: BTreeSet<u64>,
     /// For a snapshot: the place before which it withdrew its feed's loads, and from which entities.
@@ -98,7 +101,7 @@ impl Run {
         if self.is_replay {
             self.counts.read > self.counts.rejected
         } else {
-            self.files > 0 || self.counts.read > 0
+            self.output.is_none() && (self.files > 0 || self.counts.read > 0)
         }
     }
 

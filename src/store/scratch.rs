@@ -1,4 +1,4 @@
-//! Segments in a temporary file, for a sort or a dry run.
+//! Segments in a temporary file, for a sort, a dry run or a part of a Spark job.
 
 use std::{
     fs::File,
@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use super::segment::{Block, Index, Info, Segment, Shelf, Stream};
+use super::segment::{Block, Info, Segment, Shelf, Stream, packed};
 use crate::data::{Error, Result};
 
 #[derive(Default)]
@@ -16,8 +16,8 @@ pub struct Scratch(Mutex<ScratchFile>);
 #[derive(Default)]
 struct ScratchFile {
     file: Option<File>,
-    /// Where each segment's ids and values start.
-    starts: Vec<[u64; 2]>,
+    /// Where each segment's streams start.
+    starts: Vec<[u64; 3]>,
 }
 
 fn failed(cause: io::Error) -> Error {
@@ -37,22 +37,24 @@ impl Shelf for Scratch {
 
 impl Scratch {
     pub fn write(self: &Arc<Self>, info: Info, blocks: &[Block]) -> Result<Arc<Segment>> {
-        let mut index = Index::default();
-        blocks.iter().for_each(|block| index.push(block));
+        let (info, bytes) = packed(info, blocks);
+        self.adopt(info, &bytes)
+    }
+
+    /// Takes a segment that has been [`packed`].
+    pub fn adopt(self: &Arc<Self>, info: Info, bytes: &[u8]) -> Result<Arc<Segment>> {
         let mut scratch = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let mut append = || {
             let file = match &mut scratch.file {
                 Some(file) => file,
                 unopened => unopened.insert(tempfile::tempfile()?),
             };
-            let ids = file.seek(SeekFrom::End(0))?;
-            blocks.iter().try_for_each(|block| file.write_all(&block.ids))?;
-            let values = file.stream_position()?;
-            blocks.iter().try_for_each(|block| file.write_all(&block.values)).map(|()| [ids, values])
+            let start = file.seek(SeekFrom::End(0))?;
+            file.write_all(bytes).map(|()| start)
         };
-        let starts = append().map_err(failed)?;
-        scratch.starts.push(starts);
-        let info = Info { rows: blocks.iter().map(|block| block.rows as u64).sum(), ..info };
-        Ok(Arc::new(Segment { shelf: self.clone(), number: scratch.starts.len() as u64 - 1, info, index }))
+        let (start, number) = (append().map_err(failed)?, scratch.starts.len() as u64);
+        scratch.starts.push([start, start + info.bytes[0], start + info.bytes[0] + info.bytes[1]]);
+        drop(scratch);
+        Segment::open(self.clone(), number, info).map(Arc::new)
     }
 }

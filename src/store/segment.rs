@@ -117,6 +117,17 @@ impl<'a> Sources<'a> {
 
     /// Encodes the picked rows, which are in id order, in blocks of at most `most_rows`.
     pub fn encode(&self, layout: &Layout, picks: &[Pick], most_rows: usize, effort: Effort) -> Vec<Block> {
+        self.encode_parts(layout, &[picks], most_rows, effort)
+    }
+
+    /// The same for several lists of picks, one after the other. No block spans two.
+    pub fn encode_parts(
+        &self,
+        layout: &Layout,
+        parts: &[&[Pick]],
+        most_rows: usize,
+        effort: Effort,
+    ) -> Vec<Block> {
         let total = |measure: fn(&Column) -> usize, columns: &[Option<&Column>]| {
             columns.iter().flatten().map(|c| measure(c)).sum::<usize>()
         };
@@ -129,7 +140,7 @@ impl<'a> Sources<'a> {
         let rows =
             (BLOCK_BYTES * total(Column::len, &self.ids) / bytes.max(1)).clamp(1, BLOCK_ROWS).min(most_rows);
         // Blocks that started at the same ids in every segment would all be needed at once.
-        let first = match picks.len() > 4 * rows {
+        let first = |picks: &[Pick]| match picks.len() > 4 * rows {
             true => 1 + xxh3_64(&(bytes + picks[0].row as usize).to_le_bytes()) as usize % rows,
             false => 0,
         };
@@ -138,8 +149,13 @@ impl<'a> Sources<'a> {
             .iter()
             .scan(0, |start, &length| Some(std::mem::replace(start, *start + length as u32)))
             .collect();
-        let order: Vec<u32> = picks.iter().map(|pick| starts[pick.source as usize] + pick.row).collect();
-        let cuts: Vec<&[u32]> = order[..first].chunks(rows).chain(order[first..].chunks(rows)).collect();
+        let order =
+            |picks: &[Pick]| picks.iter().map(|pick| starts[pick.source as usize] + pick.row).collect();
+        let orders: Vec<(Vec<u32>, usize)> = parts.iter().map(|picks| (order(picks), first(picks))).collect();
+        let cuts: Vec<&[u32]> = orders
+            .iter()
+            .flat_map(|(order, first)| order[..*first].chunks(rows).chain(order[*first..].chunks(rows)))
+            .collect();
         // Joining a column's parts brings it into the cache in order, which costs far less than
         // fetching its cells from memory at random. So the blocks grow a column at a time.
         let joined = |ty: &Type, sources: &[Option<&Column>]| Column::joined(ty, sources, &lengths);
@@ -174,6 +190,23 @@ impl<'a> Sources<'a> {
         }
         blocks.into_iter().map(|block| Block { values: sealed(block.values), ..block }).collect()
     }
+}
+
+/// A whole segment as one run of bytes: its ids, its values, and its index.
+pub fn packed(info: Info, blocks: &[Block]) -> (Info, Vec<u8>) {
+    let mut index = Index::default();
+    blocks.iter().for_each(|block| index.push(block));
+    let index = index.encode();
+    let streams: [Vec<&[u8]>; 3] = [
+        blocks.iter().map(|block| &*block.ids).collect(),
+        blocks.iter().map(|block| &*block.values).collect(),
+        vec![&index],
+    ];
+    let bytes = streams.each_ref().map(|pieces| pieces.iter().map(|piece| piece.len() as u64).sum());
+    (
+        Info { rows: blocks.iter().map(|block| block.rows as u64).sum(), bytes, ..info },
+        streams.concat().concat(),
+    )
 }
 
 /// Ends the bytes with their checksum.

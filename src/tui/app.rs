@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Arc};
 use crossterm::event::{Event, KeyEventKind};
 use ratatui::{
     Frame,
-    layout::{Constraint, Layout, Rect},
+    layout::{Constraint, Layout, Margin, Rect},
     style::{Color, Modifier, Stylize},
     text::{Line, Span},
     widgets::{Block, BorderType, Clear},
@@ -308,7 +308,8 @@ fn draw_dialog(entry: &mut Entry, frame: &mut Frame<'_>, body: Rect, context: &C
         Block::bordered().border_type(BorderType::Rounded).border_style(theme::ACCENT).title(title.bold());
     let [inner, below] = Layout::vertical([Constraint::Fill(1), Constraint::Length(extra)])
         .areas(text::indented(block.inner(area)));
-    frame.render_widget(Clear, area);
+    // A wide character just to the left would cover the border, and another frame there would double it.
+    frame.render_widget(Clear, area.outer(Margin::new(2, 0)).intersection(body));
     frame.render_widget(block, area);
     entry.layer.draw(frame, inner, context);
     text::draw_lines(frame, below, refusal);

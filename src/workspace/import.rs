@@ -123,6 +123,8 @@ impl Workspace {
         let file = if file.starts_with(Settings::FROM_ENVIRONMENT) { format!("./{file}") } else { file };
         let mut system = System { kind: "folder".into(), ..System::default() };
         system.settings.set("root", &within(&self.folder, folder).to_string_lossy());
+        // A link that the user names is meant.
+        system.settings.set(connector::LINKS.key, if path.is_symlink() { "anywhere" } else { "" });
         let same_folder = pipeline
             .systems
             .iter()

@@ -23,6 +23,7 @@ mod samples;
 mod scheduler;
 mod schema;
 mod secrets;
+mod spark;
 mod status;
 mod streams;
 mod suggest;
@@ -214,6 +215,11 @@ impl Workspace {
         cancel: &Cancel,
         show: &(dyn Fn(Progress) + Sync),
     ) -> Result<Run> {
+        if let Some(spark) = &request.spark {
+            return self
+                .run_on_spark(&[collection.into()], spark, request, cancel, show)
+                .map(|mut runs| runs.remove(0));
+        }
         let catalog = self.catalog()?;
         let number = catalog.collection_number(collection)?;
         let mut outcome = match catalog.pipeline.collection(collection)? {

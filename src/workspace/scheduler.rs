@@ -194,7 +194,8 @@ impl Scheduler {
         tell: Tell<'scope>,
     ) -> Result<i64> {
         let (mut next, now) = (i64::MAX, time::now());
-        for name in catalog.deliveries.keys().cloned() {
+        for name in catalog.deliveries.keys() {
+            let name = name.clone();
             if locked(&self.delivering).contains(&name) {
                 continue;
             }

@@ -122,3 +122,17 @@ fn a_setting_can_come_from_the_environment() {
     assert!(scratch.command(&["run", "A"]).env("BRAID_TEST_ROOT", "deep").output().unwrap().status.success());
     assert!(scratch.ok(&["dump"]).contains("env:BRAID_TEST_ROOT"));
 }
+
+#[test]
+fn what_spark_cannot_do_is_refused_before_a_job_starts() {
+    let scratch = Scratch::with(&TWO_FEEDS.replace("path = \"B\",", "path = \"B\", snapshot = 'newest',"));
+    scratch.write("A/1.csv", "key,n\na,1\n").write("mine/T/notes.txt", "mine");
+    let on_spark = |more: &[&'static str]| [&["run", "--engine", "spark", "--output"], more].concat();
+    scratch
+        .refuses(&on_spark(&["out", "A", "B"]), "`B` cannot run on Spark, which doesn't support snapshots");
+    scratch.refuses(&on_spark(&["mine", "A"]), "has files that braid didn't write");
+    scratch.refuses(&on_spark(&["out", "A", "--master", "spark://127.0.0.1:1"]), "doesn't answer");
+    let without =
+        scratch.command(&on_spark(&["out", "A"])).env("SPARK_HOME", scratch.path()).output().unwrap();
+    assert!(String::from_utf8_lossy(&without.stderr).contains("install Spark 4"));
+}

@@ -12,7 +12,7 @@ use std::{
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
-    scratch::{Scratch, Server, TWO_FEEDS},
+    scratch::{Outcome, Scratch, Server, TWO_FEEDS, eventually},
     story::Studio,
 };
 
@@ -203,4 +203,60 @@ fn a_backup_restores_records_history_and_rejects_and_a_bad_one_changes_nothing()
             "{path}"
         );
     }
+}
+
+#[test]
+fn a_file_that_is_changed_or_removed_while_it_is_read_loads_nothing() {
+    // The script keeps the run within the file for long enough.
+    let slow = TWO_FEEDS.replace(
+        r#"map = { id = "key", x = "x", n = "n" }"#,
+        "script = 'fn transform(row) { for i in 0..100 {} #{ id: row.key, n: row.n } }'",
+    );
+    let file = |n| {
+        format!(
+            "key,x,n\n{}",
+            (0..12_000).map(|row| format!("k{row},{},{n}\n", "x".repeat(900))).collect::<String>()
+        )
+    };
+    for is_removed in [false, true] {
+        let scratch = Scratch::with(&slow);
+        let child = scratch
+            .write("A/1.csv", file(1))
+            .command(&["run", "A"])
+            .env("BRAID_THREADS", "1")
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let is_open = || {
+            fs::read_dir(format!("/proc/{}/fd", child.id()))
+                .unwrap()
+                .flatten()
+                .any(|fd| fs::read_link(fd.path()).is_ok_and(|path| path.ends_with("1.csv")))
+        };
+        eventually("the file was opened", is_open);
+        let path = scratch.path().join("A/1.csv");
+        if is_removed {
+            fs::remove_file(path)
+        } else {
+            fs::File::options().write(true).open(path).and_then(|file| file.set_len(6 << 20))
+        }
+        .unwrap();
+        let outcome = Outcome::from(child.wait_with_output().unwrap());
+        assert!(outcome.status == 1 && outcome.err.contains("changed while it was read"), "{}", outcome.err);
+        assert_eq!(scratch.rows("T", &[]), "");
+        scratch.ok(&["check", "--store"]);
+        assert_eq!(scratch.write("A/1.csv", file(2)).run(0, &["A"]), [12_000, 12_000, 0, 0]);
+    }
+}
+
+#[test]
+fn compacting_gives_space_back() {
+    let scratch = Scratch::with(TWO_FEEDS);
+    let size = || fs::metadata(scratch.path().join(STORE)).unwrap().len();
+    scratch.write("A/1.csv", (0..60).map(rows).collect::<String>()).expect(3, &["run", "A"]);
+    let before = size();
+    scratch.write("none.toml", "").ok(&["apply", "none.toml", "--prune", "--force"]);
+    scratch.ok(&["compact"]);
+    assert!(size() < before / 2, "{} of {before} bytes are left", size());
 }

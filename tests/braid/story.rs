@@ -273,7 +273,7 @@ fn the_demos_orders_keep_arriving_after_it_is_opened_again() {
         studio.press("/Orders\r", "in this run");
         studio.quit();
     }
-    assert!(scratch.call(&["status"]).out.contains("paused"));
+    assert!(scratch.call(&["status"]).out.contains("inactive"));
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn each_message_is_read_once_from_the_earliest_and_the_group_is_shown_how_far() 
 
     let group: BaseConsumer = ClientConfig::new()
         .set("bootstrap.servers", &topic.endpoint)
-        .set("group.id", "$Default")
+        .set("group.id", "braid-S")
         .create()
         .unwrap();
     let mut asked = TopicPartitionList::new();

@@ -225,3 +225,20 @@ fn parquet_and_workbooks_read_back_with_their_types_and_aliases() {
     let typed = ["--verbatim", "--include", "big,day,at,ok,text"];
     assert_eq!(scratch.rows("X", &typed), scratch.rows("T", &typed));
 }
+
+#[test]
+fn a_cursor_of_milliseconds_looks_an_hour_back_and_holds_for_one_database() {
+    let pipeline = SHOP.replace("table = \"Items\",", "table = \"Items\", cursor = \"n\",");
+    let scratch = Scratch::with(&pipeline);
+    sql(&scratch, "CREATE TABLE Items (key text, n int); INSERT INTO Items VALUES ('a', 1800000000000)");
+    scratch.ok(&["run", "Items"]);
+    sql(
+        &scratch,
+        "INSERT INTO Items VALUES ('late', 1799999000000), ('old', 5); VACUUM INTO 'OTHER'"
+            .replace("OTHER", &scratch.path().join("other.db").to_string_lossy())
+            .as_str(),
+    );
+    assert_eq!(scratch.run(0, &["Items"])[1], 1);
+    scratch.apply(&pipeline.replace("shop.db", "other.db"));
+    assert_eq!(scratch.run(0, &["Items"])[1], 3);
+}

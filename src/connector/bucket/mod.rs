@@ -155,6 +155,13 @@ impl FileSystem for Bucket {
         }
     }
 
+    fn remove(&self, path: &str) -> Result<()> {
+        let location = self.locate(path)?;
+        self.head(path)?
+            .into_iter()
+            .try_for_each(|_| self.call(ANSWER_WITHIN, "delete from", self.store.delete(&location)))
+    }
+
     /// A folder is there only while something is in it.
     fn create_folder(&self, path: &str) -> Result<()> {
         self.call(ANSWER_WITHIN, "write to", self.store.put(&self.locate(&join(path, ".keep"))?, "".into()))

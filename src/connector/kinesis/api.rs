@@ -15,8 +15,9 @@ use crate::{
     model::Settings,
 };
 
-/// How many times a throttled call is made. The waits add up to about three seconds.
-const TRIES: u32 = 5;
+/// How many times a throttled call is made. The waits add up to more than the five seconds
+/// for which a full reply throttles its shard.
+const TRIES: u32 = 6;
 pub const EXPIRED: &str = "ExpiredIteratorException";
 
 pub struct Api {

@@ -42,6 +42,8 @@ struct Reader {
     due: Instant,
     seconds_behind: Option<u64>,
     has_caught_up: bool,
+    /// Whether it has been well within the retention, so that falling behind that loses records.
+    has_been_near: bool,
 }
 
 #[derive(Deserialize)]
@@ -141,6 +143,7 @@ impl Shards {
                 due: Instant::now(),
                 seconds_behind: None,
                 has_caught_up: false,
+                has_been_near: false,
             });
         }
     }
@@ -215,7 +218,12 @@ impl Shards {
             .for_each(|last| position.next = Next::AfterSequence(last.sequence_number.clone()));
         let reached = time::now() - (reply.millis_behind_latest as i64).saturating_mul(1000);
         // A first read of old records is behind by about the whole retention, and has missed nothing.
-        position.read_to = Some((reached - reached % GRAIN).max(time::now() - self.retention + GRAIN));
+        let has_been_near = self.readers.get_mut(id).is_some_and(|reader| {
+            reader.has_been_near |= reached > time::now() - self.retention * 9 / 10;
+            reader.has_been_near
+        });
+        let least = if has_been_near { i64::MIN } else { time::now() - self.retention + GRAIN };
+        position.read_to = Some((reached - reached % GRAIN).max(least));
         let Some(iterator) = reply.next_shard_iterator else {
             position.next = Next::Finished;
             self.readers.remove(id);
@@ -224,8 +232,10 @@ impl Shards {
         let is_idle = reply.millis_behind_latest == 0 && reply.records.is_empty();
         self.readers.entry(id.into()).and_modify(|reader| {
             (reader.iterator, reader.due) = (Some(iterator), Instant::now() + PAUSE[usize::from(is_idle)]);
-            (reader.seconds_behind, reader.has_caught_up) =
-                (Some(reply.millis_behind_latest / 1000), reader.has_caught_up || is_idle);
+            (reader.seconds_behind, reader.has_caught_up) = (
+                Some(reply.millis_behind_latest / 1000),
+                reader.has_caught_up || reply.millis_behind_latest == 0,
+            );
         });
     }
 }

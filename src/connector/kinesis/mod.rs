@@ -157,7 +157,9 @@ impl Broker for Region {
                 )
                 .map(drop)
         })?;
-        Ok(shards.into_iter().map(|shard| (shard.shard_id, next.clone().into())).collect())
+        // So that a pause of more than the retention is noticed.
+        let position = Position { read_to: matches!(seek, Seek::Latest).then(time::now), ..next.into() };
+        Ok(shards.into_iter().map(|shard| (shard.shard_id, position.clone())).collect())
     }
 
     fn subscribe(&self, subscription: &Subscription, positions: Positions) -> Result<Box<dyn Consumer>> {

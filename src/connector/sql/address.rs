@@ -89,11 +89,14 @@ impl Address {
             || host == "localhost"
             || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
         let mode = parameter(&["sslmode", "ssl-mode"]).unwrap_or_default().to_lowercase().replace('_', "-");
+        let ca_file = given("ca-file")
+            .or_else(|| parameter(&["sslrootcert", "ssl-ca"]).filter(|path| path != "system"));
         // Hosts hand out URLs with `require`, which elsewhere encrypts to whoever answers.
         let tls = match (settings.get("tls").unwrap_or("auto"), mode.as_str()) {
             ("off", _) | ("auto", "disable" | "disabled") => Tls::Off,
             ("unverified", _) => Tls::Unverified,
-            ("auto", "verify-ca") => Tls::Authority,
+            // With a public authority and no check of the name, any site could pose as the server.
+            ("auto", "verify-ca") if ca_file.is_some() => Tls::Authority,
             ("auto", "require" | "required") if is_local => Tls::Unverified,
             ("auto", "" | "allow" | "prefer" | "preferred") if is_local => Tls::Off,
             _ => Tls::Verified,
@@ -105,8 +108,7 @@ impl Address {
             password: given("password")
                 .or_else(|| decoded(url.password()?))
                 .or_else(|| parameter(&["password"])),
-            ca_file: given("ca-file")
-                .or_else(|| parameter(&["sslrootcert", "ssl-ca"]).filter(|path| path != "system")),
+            ca_file,
             options: parameter(&["options"]),
             host,
             tls,

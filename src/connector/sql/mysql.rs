@@ -50,6 +50,7 @@ fn connect(settings: &Settings, intent: Intent, cancel: &Cancel) -> Result<Box<d
     let (address, driver) = (Address::of(settings, SCHEMES, 3306)?, Driver::new(cancel)?);
     let tls = SslOpts::default()
         .with_root_certs(address.authorities()?.into_iter().map(Into::into).collect())
+        .with_disable_built_in_roots(address.tls == Tls::Authority)
         .with_danger_accept_invalid_certs(address.tls == Tls::Unverified)
         .with_danger_skip_domain_validation(address.tls != Tls::Verified);
     let options = OptsBuilder::default()

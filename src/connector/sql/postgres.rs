@@ -66,6 +66,7 @@ fn connect(settings: &Settings, intent: Intent, cancel: &Cancel) -> Result<Box<d
     address.options.iter().for_each(|options| _ = config.options(options));
     let mut tls = native_tls::TlsConnector::builder();
     tls.danger_accept_invalid_certs(address.tls == Tls::Unverified)
+        .disable_built_in_roots(address.tls == Tls::Authority)
         .danger_accept_invalid_hostnames(address.tls != Tls::Verified);
     let tls = native_tls::Certificate::stack_from_pem(&address.authorities()?.unwrap_or_default())
         .and_then(|all| all.into_iter().fold(&mut tls, |tls, each| tls.add_root_certificate(each)).build())

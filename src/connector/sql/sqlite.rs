@@ -23,7 +23,13 @@ pub const CONNECTOR: Connector = Connector {
     kind: "sqlite",
     label: "SQLite",
     help: "A database file on this machine",
-    destination: &[Setting::new("url", "File", "The database's path").required().local_path()],
+    destination: &[Setting::new("url", "File", "The database's path").required().local_path().checked(
+        |path| {
+            (!path.contains(":/") || path.find(":/") == Some(1))
+                .then_some(())
+                .ok_or_else(|| "write a file's path; a server has the kind postgres or mysql".into())
+        },
+    )],
     authentication: (&[], "A file needs no credentials. It is opened with your own permissions."),
     access: Access::Tables(connect),
 };

@@ -96,9 +96,9 @@ impl Board {
         self.notes().stored.clone()
     }
 
-    pub fn note_commit(&self, positions: Positions, rows: u64, rejects: &[Reject]) {
+    pub fn note_commit(&self, positions: Option<Positions>, rows: u64, rejects: &[Reject]) {
         let (second, mut notes) = (self.started.elapsed().as_secs(), self.notes());
-        (notes.stored, notes.rows) = (Some(positions), notes.rows + rows);
+        (notes.stored, notes.rows) = (positions, notes.rows + rows);
         match notes.seconds.back_mut().filter(|(last, _)| *last == second) {
             Some((_, count)) => *count += rows,
             None => notes.seconds.push_back((second, rows)),

@@ -87,7 +87,12 @@ impl Committer<'_> {
         self.run = run;
         let mut longest = None;
         for digest in digests {
-            self.board.note_commit(digest.positions.clone(), digest.counts.read, &digest.rejects);
+            // A dry run must not show its positions to the consumer group.
+            self.board.note_commit(
+                self.store.map(|_| digest.positions.clone()),
+                digest.counts.read,
+                &digest.rejects,
+            );
             self.unmatched += digest.unmatched;
             for reject in &digest.rejects {
                 self.streak =
@@ -127,7 +132,7 @@ impl Committer<'_> {
     fn put_rows(&self, transaction: &Transaction, digest: &Digest) -> Result<()> {
         let (collection, load) = (self.run.collection, self.run.loads.start);
         for (segment, destination) in digest.segments.iter().zip(self.publisher.destinations) {
-            let Some(Encoded { layout, loads, blocks }) = segment else { continue };
+            let Some(Encoded { layout, loads, blocks, .. }) = segment else { continue };
             let mut writer = SegmentWriter::new(collection, layout.clone());
             (writer.info.loads, writer.info.span) = (loads.clone(), Some((digest.received, digest.received)));
             let number = writer.append(transaction, blocks).and_then(|()| writer.finish(transaction))?;

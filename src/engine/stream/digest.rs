@@ -150,7 +150,7 @@ impl Digester<'_> {
             Reject { envelope: Some(Box::new(envelope)), ..refusal.reject(numbers[at], 0, raw) }
         };
         let rejects = routed.refusals.into_iter().map(reject).collect();
-        let segments = buffers.iter_mut().map(Buffer::encode).collect();
+        let segments = buffers.iter_mut().map(|buffer| buffer.encode().pop()).collect();
         Ok(Digest {
             segments,
             rejects,

@@ -20,7 +20,7 @@ pub const PARTITION: Setting =
 pub const GROUP: Setting = Setting::new(
     "group",
     "Consumer group",
-    "is shown the position, so that lag tools work; $Default unless set",
+    "is shown the position, so that lag tools work; braid-COLLECTION unless set",
 );
 /// The most that a preview reads, and what inference goes by.
 pub const MOST_PREVIEWED: usize = 1_000;
@@ -61,7 +61,7 @@ impl Tap {
         let subscription = Subscription {
             stream: settings.get(STREAM).unwrap_or_default().into(),
             partition: settings.get(PARTITION.key).map(String::from),
-            group: settings.get(GROUP.key).unwrap_or("$Default").into(),
+            group: settings.get(GROUP.key).map_or_else(|| format!("braid-{first_name}"), String::from),
         };
         let unpacker = Unpacker::new(settings, registry)
             .map_err(|why| Error::definition(format!("collection `{name}`: {why}")))?;

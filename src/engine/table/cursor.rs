@@ -152,7 +152,13 @@ impl TableInlet {
                 ))
             })?),
         };
-        Ok(at.map(|at| Cursor { of: self.cursor_subject(), is_time: rising.is_time(), at, start: Some(at) }))
+        Ok(at.map(|at| Cursor {
+            of: self.cursor_subject(),
+            place: session.place(),
+            is_time: rising.is_time(),
+            at,
+            start: Some(at),
+        }))
     }
 
     /// `stored` is where the run before ended, with the rows that it saw there.
@@ -164,7 +170,9 @@ impl TableInlet {
     ) -> Result<Increment> {
         let (column, rising) = self.rising(session.dialect(), selection)?;
         let (is_time, name, from) = (rising.is_time(), &rising.name, &selection.from);
-        let look_back = match (self.look_back.unwrap_or(LookBack::usual(is_time)), is_time) {
+        let newest = rising.newest(session, from)?;
+        let usual = LookBack::usual(is_time, newest.unwrap_or(0));
+        let look_back = match (self.look_back.unwrap_or(usual), is_time) {
             (LookBack::Number(0), _) => 0,
             (LookBack::Number(number), false) => i128::from(number),
             (LookBack::Time(micros), true) => micros.into(),
@@ -179,10 +187,12 @@ impl TableInlet {
         let floor = |cursor: &Cursor| {
             cursor.at.saturating_sub(look_back + slack).max(cursor.start.unwrap_or(i128::MIN))
         };
-        let (stored, before) = stored.filter(|(cursor, _)| cursor.is_time == is_time).unzip();
-        let (newest, stored) = (rising.newest(session, from)?, stored.filter(|cursor| cursor.at > i128::MIN));
+        let (stored, before) =
+            stored.filter(|(cursor, _)| cursor.is_time == is_time && cursor.place == session.place()).unzip();
+        let stored = stored.filter(|cursor| cursor.at > i128::MIN);
         let cursor = Cursor {
             of: self.cursor_subject(),
+            place: session.place(),
             is_time,
             at: newest.max(stored.as_ref().map(|cursor| cursor.at)).unwrap_or(i128::MIN),
             start: stored.as_ref().and_then(|cursor| cursor.start),

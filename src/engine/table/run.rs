@@ -78,7 +78,7 @@ impl Runner<'_, TableInlet> {
             for select in &selects {
                 session.read(select, &selection.stated, &mut |mut cells| {
                     increment.iter_mut().for_each(|increment| increment.sift(&mut cells));
-                    cells.hash(&mut content);
+                    cells.feed(&mut content);
                     let first = rows + 1;
                     rows += cells.len() as u64;
                     if cells.is_empty() { Ok(()) } else { feed.send(cells.into_chunk(first)) }

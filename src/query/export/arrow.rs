@@ -16,7 +16,7 @@ use crate::{
 
 /// The most digits that a field's decimals have before their point, and after it. Each of braid's
 /// decimals has its own scale, and an Arrow column has one for all.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Digits(pub u32, pub u32);
 
 impl Digits {

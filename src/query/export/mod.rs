@@ -1,7 +1,7 @@
 //! Records as a file of any format.
 
 pub mod arrow;
-mod parquet;
+pub mod parquet;
 mod text;
 mod workbook;
 

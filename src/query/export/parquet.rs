@@ -33,8 +33,18 @@ fn digits(records: &impl Records, cancel: &Cancel) -> Result<Vec<Digits>> {
 
 /// Returns how many records there were.
 pub fn write(records: &impl Records, out: &mut dyn Write, cancel: &Cancel) -> Result<u64> {
+    write_with(records, &digits(records, cancel)?, out, cancel)
+}
+
+/// With room for so many digits in each field's decimals.
+pub fn write_with(
+    records: &impl Records,
+    digits: &[Digits],
+    out: &mut dyn Write,
+    cancel: &Cancel,
+) -> Result<u64> {
     let failed = |cause| Error::input("cannot write the records as Parquet").caused_by(cause);
-    let schema = arrow::schema(records.fields(), &digits(records, cancel)?);
+    let schema = arrow::schema(records.fields(), digits);
     let properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
         .set_dictionary_page_size_limit(64 << 10)

@@ -11,7 +11,7 @@ use crate::{
         context::{Context, Effect, Outside, Tone},
         dialogs::{
             changes, collection, data, delivery, execute, extractor, load, nodes, persistence, positions,
-            properties, reports, rules, schema, status,
+            properties, reports, rules, schema, spark, status,
             system::{self, Purpose},
             table, transform, why,
         },
@@ -170,7 +170,16 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     .footer("deliver to")
     .menu()
     .when(is_entity),
+    Action::new(&["S"], "View Data from Spark", |canvas: &mut Canvas, context| {
+        spark_output(canvas, context)
+            .into_iter()
+            .for_each(|location| spark::view(canvas.name(), location, context))
+    })
+    .footer("Spark's result")
+    .menu()
+    .when(|canvas, context| is_entity(canvas, context) && spark_output(canvas, context).is_some()),
     Action::new(&["C"], "Conflicts", |canvas: &mut Canvas, context| why::conflicts(&canvas.name(), context))
+        .footer("conflicts")
         .menu()
         .when(is_entity),
     Action::new(&["V"], "Validation checks", |canvas: &mut Canvas, context| {
@@ -266,9 +275,9 @@ pub const ACTIONS: &[Action<Canvas>] = &[
     Action::new(&["u"], "Undo or redo the run", |canvas: &mut Canvas, context| {
         meant_run(canvas, context).iter().for_each(|run| changes::turn(run, context))
     })
-    .footer("undo")
+    .footer("undo run")
     .menu()
-    .when(|canvas, context| has_runs(canvas, context) || canvas.focus == Focus::Runs)
+    .when(|canvas, _| canvas.collection().is_some() || canvas.focus == Focus::Runs)
     .needs(|canvas, context| reports::can_turn(meant_run(canvas, context).as_ref())),
     Action::new(&["D"], "Diff of the run", |canvas: &mut Canvas, context| {
         meant_run(canvas, context).iter().for_each(|run| changes::diff(run, context))
@@ -406,6 +415,10 @@ fn use_as_storage(canvas: &mut Canvas, context: &mut Context) {
             nodes::adopt(applied, done, context);
         },
     );
+}
+
+fn spark_output(canvas: &Canvas, context: &Context) -> Option<String> {
+    spark::output_of(canvas.collection()?, context)
 }
 
 fn is_entity(canvas: &Canvas, context: &Context) -> bool {

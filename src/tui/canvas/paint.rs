@@ -144,7 +144,7 @@ impl Painter<'_> {
             (viewport.left > 0, "◀"),
             (rows.start > 0, "▲"),
             (rows.end < self.graph.rows, "▼"),
-            (viewport.left + room < whole, "▶"),
+            (viewport.left + room < whole.saturating_sub(usize::from(self.compact) * 3), "▶"),
         ];
         let beyond: String = beyond.iter().filter(|(more, _)| *more).map(|(_, sign)| *sign).collect();
         if !beyond.is_empty() {

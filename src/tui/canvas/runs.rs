@@ -76,6 +76,9 @@ fn running(progress: Progress, room: usize) -> String {
     if progress.live.is_some() {
         return format!("streaming · {}", words::count(progress.rows, "row"));
     }
+    if progress.rows == 0 && progress.total_bytes > 0 {
+        return format!("{:3.0}%", progress.share() * 100.0);
+    }
     if progress.total_bytes == 0 {
         return format!("reading · {}", words::count(progress.rows, "row"));
     }
@@ -104,6 +107,9 @@ fn running(progress: Progress, room: usize) -> String {
 fn ended(run: &Run, room: usize) -> String {
     let (loaded, rejected) = (words::grouped(run.counts.loaded), words::grouped(run.counts.rejected));
     let (long, short) = match run.state {
+        RunState::Completed if run.output.is_some() => {
+            (format!("on Spark · {}", run.counts), "on Spark".into())
+        }
         RunState::Completed if !run.wrote() => ("nothing new".into(), "nothing new".into()),
         RunState::Completed if run.counts.rejected > 0 => {
             (run.counts.to_string(), format!("{rejected} rejected"))

@@ -101,7 +101,11 @@ impl PathDialog {
     fn choose(&mut self, chosen: Option<String>, context: &mut Context) {
         self.listing.marked = chosen.iter().cloned().collect();
         self.chosen = chosen;
-        let last = self.path().rsplit('/').next().unwrap_or_default();
+        let last = if self.path() == "." {
+            &self.collection.system
+        } else {
+            self.path().rsplit('/').next().unwrap_or_default()
+        };
         let stem = last.split('.').next().unwrap_or_default();
         self.name.placeholder =
             nodes::free_name(NodeKind::Collection, &names::for_node(stem, "Files"), context);

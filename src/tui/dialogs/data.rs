@@ -13,12 +13,13 @@ use ratatui::{
 
 use super::why;
 use crate::{
+    cluster::Gathered,
     data::{self, Result, words},
     engine::table::VirtualTable,
     expr::syntax,
     model::{META_UPDATED, names},
     parallel::Cancel,
-    query::{self, Query, Records, Table},
+    query::{self, Query, Reading, Records, Table},
     tui::{
         context::{Context, Message, Slot, Tone},
         kit::{
@@ -37,15 +38,18 @@ use crate::{
 
 /// Records read at a time: a few screens' worth.
 const PAGE: usize = 400;
-const LABELS: [(&str, &str); 3] =
-    [("Filter", "such as region == 'EU'"), ("Include", "all fields"), ("Order by", "id")];
+const LABELS: [(&str, &str); 3] = [
+    ("Filter", "all records; or a condition on their fields"),
+    ("Include", "all fields"),
+    ("Order by", "id"),
+];
 const FILTER: usize = 0;
 const INCLUDE: usize = 1;
 const ORDER: usize = 2;
 
 /// A query that has been counted, and can be read from any position.
 enum Pages {
-    Stored(query::View),
+    Stored(Box<query::View>),
     Virtual(Box<VirtualTable>, u64),
 }
 
@@ -62,6 +66,8 @@ pub struct DataView {
     /// Or the collection, if it is a virtual table.
     entity: String,
     is_virtual: bool,
+    /// What Spark wrote, if that is shown in place of the stored records.
+    result: Option<Arc<Gathered>>,
     fields: Vec<data::Field>,
     inputs: [LineInput; 3],
     /// The input that is being typed in.
@@ -85,14 +91,23 @@ pub struct DataView {
 }
 
 pub fn open(entity: &str, context: &mut Context) {
-    show(entity, None, context);
+    show(entity, None, None, context);
+}
+
+pub fn open_result(entity: &str, result: Gathered, context: &mut Context) {
+    show(entity, None, Some(Arc::new(result)), context);
 }
 
 pub fn open_virtual(collection: &str, fields: Vec<data::Field>, context: &mut Context) {
-    show(collection, Some(fields), context);
+    show(collection, Some(fields), None, context);
 }
 
-fn show(entity: &str, virtual_fields: Option<Vec<data::Field>>, context: &mut Context) {
+fn show(
+    entity: &str,
+    virtual_fields: Option<Vec<data::Field>>,
+    result: Option<Arc<Gathered>>,
+    context: &mut Context,
+) {
     let input = |(_, ghost): (&str, &str)| {
         let mut input = LineInput::default();
         input.ghost = if virtual_fields.is_some() && ghost == "id" { "its key" } else { ghost }.into();
@@ -100,6 +115,7 @@ fn show(entity: &str, virtual_fields: Option<Vec<data::Field>>, context: &mut Co
     };
     context.open(DataView {
         entity: entity.into(),
+        result,
         inputs: LABELS.map(input),
         is_virtual: virtual_fields.is_some(),
         fields: virtual_fields.unwrap_or_default(),
@@ -128,6 +144,19 @@ impl DataView {
         }
     }
 
+    fn reader(&self) -> impl Fn(&Workspace, &Query) -> Result<Reading> + use<> {
+        let (entity, result) = (self.entity.clone(), self.result.clone());
+        move |workspace, query| {
+            result
+                .as_ref()
+                .map_or_else(|| workspace.query(&entity, query), |result| result.query(&entity, query))
+        }
+    }
+
+    fn is_stored(&self) -> bool {
+        !self.is_virtual && self.result.is_none()
+    }
+
     fn selected(&self) -> Option<usize> {
         self.part().locate(self.grid.rows.at)
     }
@@ -137,18 +166,19 @@ impl DataView {
         let (entity, query, percent, messages) =
             (self.entity.clone(), self.query.clone(), Arc::new(AtomicU64::new(0)), context.messages.clone());
         self.percent = percent.clone();
-        let (limit, is_virtual) = (self.follows.then_some(PAGE as u64), self.is_virtual);
+        let (limit, is_virtual, records) =
+            (self.follows.then_some(PAGE as u64), self.is_virtual, self.reader());
         let count = move |workspace: &Workspace, cancel: &Cancel| {
             if is_virtual {
                 let table = workspace.virtual_table(&entity, &query, cancel)?;
                 return table.count(cancel).map(|count| Pages::Virtual(Box::new(table), count));
             }
-            query::View::of(&workspace.query(&entity, &Query { limit, ..query })?, cancel, &mut |done| {
+            query::View::of(&records(workspace, &Query { limit, ..query })?, cancel, &mut |done| {
                 if percent.swap((done * 100.0) as u64, Ordering::Relaxed) != (done * 100.0) as u64 {
                     let _ = messages.send(Message::Redraw);
                 }
             })
-            .map(Pages::Stored)
+            .map(|view| Pages::Stored(Box::new(view)))
         };
         self.counting.start(
             context,
@@ -178,12 +208,12 @@ impl DataView {
     fn fetch(&mut self, context: &mut Context) {
         let (entity, query, view) = (self.entity.clone(), self.query.clone(), self.view.clone());
         let start = view.as_ref().map_or(0, |_| self.grid.rows.at.saturating_sub(PAGE / 2));
-        let is_virtual = self.is_virtual;
+        let (is_virtual, records) = (self.is_virtual, self.reader());
         let read = move |workspace: &Workspace, cancel: &Cancel| match view.as_deref() {
-            Some(Pages::Stored(view)) => view.page(&workspace.query(&entity, &query)?, start as u64, PAGE),
+            Some(Pages::Stored(view)) => view.page(&records(workspace, &query)?, start as u64, PAGE),
             Some(Pages::Virtual(table, _)) => table.page(start as u64, PAGE, cancel),
             None if is_virtual => workspace.virtual_table(&entity, &query, cancel)?.page(0, PAGE, cancel),
-            None => workspace.query(&entity, &Query { limit: Some(PAGE as u64), ..query })?.collect(cancel),
+            None => records(workspace, &Query { limit: Some(PAGE as u64), ..query })?.collect(cancel),
         };
         self.paging.start(
             context,
@@ -334,7 +364,7 @@ impl DataView {
     }
 
     fn browsing_stored(&self, _: &Context) -> bool {
-        self.editing.is_none() && !self.is_virtual
+        self.editing.is_none() && self.is_stored()
     }
 
     fn has_record(&self, _: &Context) -> Result<(), &'static str> {
@@ -364,7 +394,7 @@ impl Screen for DataView {
         Action::new(&["esc"], "Back to the records, as they are", Self::revert)
             .when(|view, _| view.editing.is_some()),
         Action::new(&["enter"], "Open the record", |view: &mut Self, context| match view.selected() {
-            Some(row) if view.is_virtual => context.open(viewer::Page::of_row(&view.page.1, row)),
+            Some(row) if !view.is_stored() => context.open(viewer::Page::of_row(&view.page.1, row)),
             Some(row) => why::record(&view.entity, &view.id(row), context),
             None => {}
         })
@@ -432,7 +462,7 @@ impl Screen for DataView {
             super::export::open(&view.entity, view.is_virtual, query, context)
         })
         .footer("export")
-        .when(Self::browsing),
+        .when(|view, _| view.editing.is_none() && view.result.is_none()),
         Action::new(&["p"], "Profile of this column", |view: &mut Self, context| {
             let (entity, filter) = (view.entity.clone(), view.query.filter.clone());
             let field = view.page.1.fields[view.grid.column].name.clone();
@@ -475,7 +505,7 @@ impl View for DataView {
             None if self.counting.is_busy() => format!("reading… {}%", self.percent.load(Ordering::Relaxed)),
             None => "stopped".into(),
         };
-        format!("{} · {count}", self.entity)
+        format!("{}{} · {count}", self.entity, if self.result.is_some() { ", from Spark" } else { "" })
     }
 
     fn draw(&mut self, frame: &mut Frame<'_>, mut area: Rect, _: &Context) {

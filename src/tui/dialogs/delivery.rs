@@ -8,7 +8,7 @@ use crate::{
     data::Kind,
     engine::deliver::Terms,
     model::{
-        Definition, Delivery, NodeKind,
+        Definition, Delivery, NodeKind, System,
         delivery::{PATH, TABLE, VERBATIM, WHEN},
         schedule::{SCHEDULE, ZONE},
     },
@@ -35,17 +35,25 @@ pub fn add(entity: &str, context: &mut Context) {
     let takes_records =
         |kind: &str| Connector::of(kind).is_ok_and(|each| each.has_files() || each.has_tables());
     let systems = context.pipeline().systems.iter().filter(|(_, system)| takes_records(&system.kind));
-    let (names, items): (Vec<_>, Vec<_>) =
+    let (mut names, mut items): (Vec<_>, Vec<_>) =
         systems.map(|(name, system)| (name.clone(), Item::new(name, &system.kind))).unzip();
-    if names.is_empty() {
-        return context
-            .say(Tone::Warning, "First add a folder, a bucket or a database to deliver to: press a.");
+    let mut here = System { kind: "folder".into(), ..System::default() };
+    here.settings.set("root", ".");
+    if context.pipeline().systems.values().all(|system| system.kind != here.kind) {
+        names.push(nodes::free_name(NodeKind::System, "Folder", context));
+        items.push(Item::new("A file", "in the workspace's folder"));
     }
     let (entity, title) = (entity.to_owned(), format!("Deliver {entity} to"));
     context.open(Picker::new(title, items, move |at, context| {
         let name = nodes::free_name(NodeKind::Delivery, &format!("{entity}Copy"), context);
         let delivery = Delivery { entity, system: names[at].clone(), ..Delivery::default() };
-        form(Save::new(name, Definition::Delivery(delivery.clone())), delivery, context);
+        let with_system =
+            (!context.pipeline().systems.contains_key(&names[at])).then(|| (names[at].clone(), here));
+        form(
+            Save { with_system, ..Save::new(name, Definition::Delivery(delivery.clone())) },
+            delivery,
+            context,
+        );
     }));
 }
 
@@ -55,8 +63,11 @@ pub fn edit(name: &str, context: &mut Context) {
 }
 
 fn form(base: Save, delivery: Delivery, context: &mut Context) {
-    let has_tables =
-        Connector::of(&context.pipeline().systems[&delivery.system].kind).is_ok_and(Connector::has_tables);
+    let has_tables = context
+        .pipeline()
+        .systems
+        .get(&delivery.system)
+        .is_some_and(|system| Connector::of(&system.kind).is_ok_and(Connector::has_tables));
     let (given, usual) =
         (|key| delivery.settings.get(key).unwrap_or_default(), delivery.entity.to_snake_case());
     let mut fields = match has_tables {

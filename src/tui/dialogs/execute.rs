@@ -9,7 +9,7 @@ use ratatui::{
     text::{Line, Span},
 };
 
-use super::changes;
+use super::{changes, spark};
 use crate::{
     data::{Result, words},
     engine::{FileState, FileStatus, Plan, Request},
@@ -164,6 +164,10 @@ impl Screen for Execute {
         })
         .footer("dry run")
         .needs(|dialog, _| require(dialog.taken().next().is_some(), "no file is selected")),
+        Action::new(&["S"], "Execute on Spark", |dialog: &mut Self, context| {
+            spark::execute(&dialog.collection, context)
+        })
+        .footer("on Spark"),
         Action::new(&["f"], "Force the snapshot, or stop forcing it", |dialog: &mut Self, _| {
             dialog.force = dialog.force.map(|force| !force)
         })

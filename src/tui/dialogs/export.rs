@@ -23,6 +23,10 @@ pub fn open(name: &str, is_virtual: bool, query: Query, context: &mut Context) {
             .check(|path| Format::of_name(path.as_ref()).map(drop)),
         Field::switch("replace", "Replace it", false)
             .hint("Space switches it. Write over a file of that name."),
+        Field::note(
+            "",
+            "It has the columns that are shown. To give a nested field a column of its own, Include it, as in address.city.",
+        ),
     ];
     let name = name.to_owned();
     context.open(Form::new("Export", fields, "Export", move |values, context| {

@@ -19,6 +19,7 @@ pub mod rejects;
 pub mod reports;
 pub mod rules;
 pub mod schema;
+pub mod spark;
 pub mod status;
 mod stream;
 pub mod system;

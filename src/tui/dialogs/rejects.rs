@@ -83,7 +83,10 @@ fn reload(view: &mut View, context: &mut Context) {
     let show = context.reply(|view: &mut View, read: Result<(Vec<Row>, Table)>, context| {
         let Ok((rows, table)) = read.map_err(|error| context.refuse(error)) else { return };
         let advice = match rows.len() {
-            0 if view.about.scope == Scope::Causes => "No rejects are waiting.",
+            0 if view.about.scope == Scope::Causes && context.status_of(&view.about.collection).state.synced.is_some_and(|synced| synced.failed > 0) => {
+"A file has failed as a whole, and so has kept no rejects. On its collection, i says why, and the transform's preview shows the rows."
+}
+0 if view.about.scope == Scope::Causes => "No rejects are waiting.",
 0 => "None of these is waiting any more.",
             SHOWN => "These are the first; x exports them all.",
             _ => "Fix the mapping or correct the row, and then replay. A replayed row stands where it would have stood.",

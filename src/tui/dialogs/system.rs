@@ -85,7 +85,7 @@ fn open_on(purpose: Purpose, name: String, system: System, context: &mut Context
     let steps =
         matches!(purpose, Purpose::Add).then(|| step("Connector", Box::new(choose))).into_iter().chain([
             step(
-                "Destination",
+                "Location",
                 Box::new(move |connector, _| {
                     about(connector).into_iter().chain(destination(connector.destination)).collect()
                 }),

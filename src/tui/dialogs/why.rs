@@ -5,13 +5,17 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::reports::{TO_THE_SECOND, clock};
+use indexmap::IndexMap;
+
 use crate::{
+    data::words,
     data::{Column, Field, Type, Value},
     parallel::Flow,
     query::{
         Table,
         why::{Claim, Story, Verdict},
     },
+    tui::kit::picker::{Item, Picker},
     tui::{
         context::{Context, Tone},
         kit::{
@@ -144,18 +148,36 @@ fn tell(id: &str, story: Story, context: &mut Context) {
 }
 
 pub fn conflicts(entity: &str, context: &mut Context) {
+    conflicts_in(entity, None, context);
+}
+
+/// Where there are too many to list, the user first picks a field.
+fn conflicts_in(entity: &str, field: Option<String>, context: &mut Context) {
     let (name, entity) = (entity.to_owned(), entity.to_owned());
     let find = move |workspace: &crate::workspace::Workspace, cancel: &_| {
-        let mut all = Vec::new();
-        workspace.conflicts(&name, None, cancel, |conflict| {
-            all.push(conflict);
-            Ok(if all.len() < CONFLICTS_SHOWN { Flow::More } else { Flow::Enough })
+        let (mut all, mut counts) = (Vec::new(), IndexMap::<String, usize>::new());
+        workspace.conflicts(&name, field.as_deref(), cancel, |conflict| {
+            *counts.entry(conflict.field.clone()).or_default() += 1;
+            all.extend((all.len() < CONFLICTS_SHOWN).then_some(conflict));
+            Ok(Flow::More)
         })?;
-        Ok(all)
+        Ok((all, counts))
     };
-    context.await_work("Comparing the feeds…", find, move |all, context| {
-        if all.is_empty() {
-            return context.say(Tone::Good, format!("No feeds disagree in {entity}"));
+    context.await_work("Comparing the feeds…", find, move |(all, counts), context| {
+        let total: usize = counts.values().sum();
+        if total == 0 {
+            return context
+                .say(Tone::Good, format!("Of the collections that have loaded, none disagree in {entity}"));
+        }
+        if total > all.len() && counts.len() > 1 {
+            let items = counts
+                .iter()
+                .map(|(field, count)| Item::new(field, words::count(*count, "conflict")))
+                .collect();
+            let title = format!("Conflicts · {entity}");
+            return context.open(Picker::new(title, items, move |at, context| {
+                conflicts_in(&entity, counts.into_keys().nth(at), context)
+            }));
         }
         let table = Table::of(
             ["id", "field", "value", "held"].map(|name| (name, Type::String)),
@@ -169,10 +191,18 @@ pub fn conflicts(entity: &str, context: &mut Context) {
                 ])
             },
         );
-        let more = (all.len() == CONFLICTS_SHOWN).then(|| {
+        let by_field: Vec<_> = counts
+            .iter()
+            .map(|(field, count)| format!("{} in {field}", words::grouped(*count as u64)))
+            .collect();
+        let more = (total > all.len()).then(|| {
             (format!("These are the first; `braid conflicts {entity}` lists them all."), theme::DIM)
         });
-        let view = TableView::new(format!("Conflicts · {entity}"), more.into_iter().collect(), table);
+        let view = TableView::new(
+            format!("Conflicts · {entity}"),
+            [(by_field.join(" · "), theme::PLAIN)].into_iter().chain(more).collect(),
+            table,
+        );
         context.open(view.leading_to(move |row, context| record(&entity, &all[row].id, context)));
     });
 }

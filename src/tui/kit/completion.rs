@@ -70,6 +70,7 @@ impl Completion {
             all.filter(|each| each.name.to_lowercase().starts_with(&lower)).collect();
         // A word that is whole needs no help, and its arrows should move between rows again.
         if in_text
+            || (parts.is_empty() && ["null", "true", "false", "and", "or", "not", "in"].contains(&word))
             || (word.is_empty() && parts.is_empty())
             || suggestions.iter().any(|each| each.text == word)
         {

@@ -13,17 +13,11 @@ const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"]
 /// A line for each count, with a bar that is as long as its share of the largest.
 fn bars(counts: &[(String, u64)]) -> String {
     let most = counts.iter().map(|(_, count)| *count).max().unwrap_or(0).max(1);
-    let (labels, numbers) =
-        (text::widest(counts.iter().map(|(label, _)| label), 2, 22), words::grouped(most).len());
+    let labels = text::widest(counts.iter().map(|(label, _)| label), 2, 22);
     let line = |(label, count): &(String, u64)| {
         let eighths = (count * BAR_CELLS * 8).div_ceil(most) as usize;
         let label = text::pad(if label.is_empty() { "\"\"" } else { label }, labels);
-        format!(
-            "{label} {:>numbers$} {}{}\n",
-            words::grouped(*count),
-            "█".repeat(eighths / 8),
-            EIGHTHS[eighths % 8]
-        )
+        format!("{label} │{}{} {}\n", "█".repeat(eighths / 8), EIGHTHS[eighths % 8], words::grouped(*count))
     };
     counts.iter().map(line).collect()
 }

@@ -113,13 +113,19 @@ impl View for Page {
         (if self.lines.0 == width { self.lines.1.len() } else { self.broken(width).len() }).min(1000) as u16
     }
 
-    fn draw(&mut self, frame: &mut Frame<'_>, area: Rect, _: &Context) {
+    fn draw(&mut self, frame: &mut Frame<'_>, mut area: Rect, _: &Context) {
         if self.lines.0 != area.width {
             self.lines = (area.width, self.broken(area.width));
         }
         self.height = area.height.into();
         self.top.window(self.lines.1.len().saturating_sub(self.height) + 1, self.height);
         text::draw_lines(frame, area, self.lines.1.iter().skip(self.top.at).cloned());
+        if self.top.at + self.height < self.lines.1.len() {
+            frame.render_widget(
+                Line::from(Span::styled(" more ▼", theme::ACCENT)).right_aligned(),
+                text::take_last_rows(&mut area, 1),
+            );
+        }
     }
 
     fn input(&mut self, input: &Input, _: &mut Context) {

@@ -26,7 +26,7 @@ pub fn draw(frame: &mut Frame<'_>, mut area: Rect, activity: &Activity, time_pat
         let most = values.iter().copied().max().unwrap_or(0);
         let labels = [
             Line::styled(words::count(values.iter().sum::<u64>(), noun), style),
-            Line::styled(format!("tallest {}", words::grouped(most)), theme::DIM),
+            Line::styled(format!("at most {} in a bar", words::grouped(most)), theme::DIM),
         ];
         text::draw_lines(
             frame,

@@ -103,8 +103,8 @@ fn columns_can_be_hidden_and_resized_and_have_a_profile() {
         .shows("Profile of balance")
         .shows("null       4 (50.0%)")
         .shows("greatest   12030")
-        .shows("0     2 ███");
-    studio.press("<esc>hp").shows("least      2019-11-20").shows("2019-11-20 2 █");
+        .shows("0     │███");
+    studio.press("<esc>hp").shows("least      2019-11-20").shows("2019-11-20 │█");
 }
 
 #[test]

@@ -22,7 +22,7 @@ use crate::{
     story::{self, Studio},
 };
 
-fn s3(scratch: &Scratch) -> String {
+pub fn s3(scratch: &Scratch) -> String {
     format!(
         "kind = 's3', bucket = 'private', endpoint = '{}', root = '{}', access-key-id = 'tester', secret-access-key = 'tester-secret'",
         variable("S3"),
@@ -51,14 +51,14 @@ fn pipeline(system: &str) -> String {
     TWO_FEEDS.replace(r#"kind = "folder", root = ".""#, system)
 }
 
-fn connect(scratch: &Scratch, system: &str) -> Arc<dyn FileSystem> {
+pub fn connect(scratch: &Scratch, system: &str) -> Arc<dyn FileSystem> {
     Workspace::at(scratch.path())
         .unwrap()
         .connect(&file::parse(&pipeline(system)).unwrap().systems["Files"])
         .unwrap()
 }
 
-fn upload(scratch: &Scratch, files: &dyn FileSystem, path: &str, content: &str) {
+pub fn upload(scratch: &Scratch, files: &dyn FileSystem, path: &str, content: &str) {
     files
         .upload(
             &scratch.write("upload", content).path().join("upload"),

@@ -5,6 +5,7 @@ mod databases;
 mod endurance;
 mod kafka;
 mod kinesis;
+mod spark;
 
 fn variable(name: &str) -> String {
     std::env::var(format!("BRAID_TEST_{name}")).expect("these tests run under .ci/with-services")

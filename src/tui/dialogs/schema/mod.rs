@@ -10,6 +10,7 @@ use ratatui::layout::Position;
 use self::table::{Cell, FieldTable};
 use super::nodes;
 use crate::{
+    data::Column,
     data::{Field, Result, Type, spelling, words},
     format::infer::Inferred,
     model::{
@@ -17,6 +18,7 @@ use crate::{
         file::{self, Invalid},
     },
     parallel::Cancel,
+    query::Table,
     tui::{
         context::{Context, Slot, Tone},
         kit::{
@@ -58,6 +60,7 @@ pub struct SchemaDialog {
     /// The collection whose files a source is inferred from.
     collection: Option<String>,
     inference: Slot,
+    sampling: Slot,
     inferred: Option<Inferred>,
     /// Columns that the user took out, which a fuller inference must not bring back.
     declined: Vec<String>,
@@ -119,6 +122,7 @@ impl SchemaDialog {
             caret: None,
             collection: None,
             inference: Slot::default(),
+            sampling: Slot::default(),
             inferred: None,
             declined: Vec::new(),
             save_when_inferred: false,
@@ -449,6 +453,31 @@ impl Screen for SchemaDialog {
     ];
 
     fn opened(&mut self, context: &mut Context) {
+        if let (Some(collection), catalog) = (self.collection.clone(), context.catalog().clone()) {
+            let show = context.reply(|dialog: &mut Self, rows: Result<Table>, _| {
+                let rows = rows.unwrap_or_default();
+                let example = |column: &Column| {
+                    (0..rows.rows)
+                        .map(|row| column.get(row))
+                        .find(|value| !value.is_null())
+                        .map(|value| value.to_string())
+                };
+                let examples = rows
+                    .fields
+                    .iter()
+                    .zip(&rows.columns)
+                    .filter_map(|(field, column)| Some((field.label().into(), example(column)?)));
+                dialog.table.examples = examples.collect();
+            });
+            self.sampling.start(
+                context,
+                move |workspace, cancel| {
+                    workspace.read_sample(&catalog, &collection, true, cancel).map(|sample| sample.table())
+                },
+                show,
+            );
+        }
+
         if self.saved.is_none() {
             self.infer(FIRST_CHUNKS, context);
         }

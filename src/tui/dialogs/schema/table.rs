@@ -47,6 +47,8 @@ pub struct FieldTable {
     pub cursor: Cursor,
     column: usize,
     input: LineInput,
+    /// A value of each column, by its header.
+    pub examples: HashMap<String, String>,
 }
 
 fn blank(depth: usize) -> Row {
@@ -88,6 +90,7 @@ impl FieldTable {
             cursor: Cursor::default(),
             column: 0,
             input: LineInput::default(),
+            examples: HashMap::new(),
         };
         flatten(fields, saved, 0, &mut table.rows);
         table.settle();
@@ -404,6 +407,20 @@ impl FieldTable {
                     }
                     Cell::Name if row.is_blank() => {
                         frame.render_widget(Line::styled("+ add a field", theme::DIM), place)
+                    }
+                    Cell::Description
+                        if shown.is_empty()
+                            && row.depth == 0
+                            && self.examples.contains_key(row.field.label()) =>
+                    {
+                        frame.render_widget(
+                            text::cell(
+                                &format!("e.g. {}", self.examples[row.field.label()]),
+                                place.width.into(),
+                                theme::DIM,
+                            ),
+                            place,
+                        )
                     }
                     _ if row.is_blank() && !here => {}
                     _ => frame.render_widget(

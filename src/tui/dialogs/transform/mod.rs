@@ -471,7 +471,11 @@ impl TransformDialog {
         self.edited |= filled > 0;
         context.say(
             if filled > 0 { Tone::Good } else { Tone::Warning },
-            format!("Mapped {}", words::count(filled, "field")),
+            if filled > 0 {
+                format!("Mapped {}", words::count(filled, "field"))
+            } else {
+                "No other field has a name or values that suit; type its name".into()
+            },
         );
         self.check_all(context);
     }
