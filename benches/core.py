@@ -37,7 +37,10 @@ def run(bench: Bench) -> None:
         exported.unlink(missing_ok=True)
         braid = bench.workspace("contacts")
         beside_peers("merge", merge(braid))
-        sizes = [braid.mebibytes(), *((store / name).stat().st_size >> 20 for name in ["peer.duckdb", "contacts.parquet"])]
+        sizes = [
+            braid.mebibytes(),
+            *((store / name).stat().st_size >> 20 for name in ["peer.duckdb", "contacts.parquet"]),
+        ]
         beside_peers("export", braid("query", "Contact", "-o", exported))
         key = (inputs / "delta.csv").read_text().splitlines()[1].split(",")[2].lower()
         beside_peers("delta", braid("run", "Delta") + braid("query", "Contact", "--filter", f"id == '{key}'"))

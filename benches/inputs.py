@@ -47,9 +47,13 @@ def contacts(folder: Path, rows: int, seed: int) -> None:
     database, others = connect(seed), "phone, company, since, orders, balance"
     west = people(f"FROM range({rows})", "w")
     east = people(f"FROM range({rows * 4 // 5}, {rows * 9 // 5})", "e")
-    changed = people(f"FROM range(0, {rows}, {max(rows // 5000, 1)}) UNION FROM range({2 * rows}, {2 * rows + 5000})", "d")
+    changed = people(
+        f"FROM range(0, {rows}, {max(rows // 5000, 1)}) UNION FROM range({2 * rows}, {2 * rows + 5000})", "d"
+    )
     write(database, f"SELECT firstName, lastName, email, {others} FROM ({west})", folder / "west.csv")
-    write(database, f"SELECT firstName || ' ' || lastName AS fullName, email, {others} FROM ({east})", folder / "east.csv")
+    write(
+        database, f"SELECT firstName || ' ' || lastName AS fullName, email, {others} FROM ({east})", folder / "east.csv"
+    )
     write(database, f"SELECT firstName, lastName, email, {others} FROM ({changed})", folder / "delta.csv")
     events = f"""
         SELECT format('unit-{{:05}}', pick(n, 'u', 10000)) AS device, n AS seq,

@@ -78,7 +78,10 @@ def run(bench: Bench) -> None:
     report("first frame", min(opening for _, opening in rounds))
     report("first page of View Data", pages[1], {"with a thousandth of the records": pages[0]})
 
-    studio, server = Studio(braid), subprocess.Popen([braid.binary, "-w", braid.folder, "serve"], stderr=subprocess.DEVNULL)
+    studio, server = (
+        Studio(braid),
+        subprocess.Popen([braid.binary, "-w", braid.folder, "serve"], stderr=subprocess.DEVNULL),
+    )
     studio.settle(2)
     print(f"clock ticks in 10 idle seconds: studio {idle_ticks(studio.process)}, serve {idle_ticks(server)}")
     server.kill()
@@ -98,4 +101,6 @@ def run(bench: Bench) -> None:
     assert '"running"' in braid("runs", "--json").printed, "the run ended before the keys did"
     studio.close()
     keys.sort()
-    report("key to frame during a run, 99th percentile", keys[len(keys) * 99 // 100 - 1], {"median": keys[len(keys) // 2]})
+    report(
+        "key to frame during a run, 99th percentile", keys[len(keys) * 99 // 100 - 1], {"median": keys[len(keys) // 2]}
+    )

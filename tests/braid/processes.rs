@@ -54,7 +54,12 @@ fn frozen_run() -> (Scratch, Child) {
         if child.try_wait().unwrap().is_none() {
             signal(&child, "STOP");
             // Stopped in the instant of a commit, it could keep a reader waiting, so then try again.
-            let mut probe = scratch.command(&["runs", "2", "--json"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+            let mut probe = scratch
+                .command(&["runs", "2", "--json"])
+                .stdout(Stdio::piped())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap();
             let answered = (0..200).any(|_| {
                 probe.try_wait().unwrap().is_some() || (thread::sleep(Duration::from_millis(10)), false).1
             });

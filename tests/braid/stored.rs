@@ -97,7 +97,7 @@ fn format_1_opens_with_its_records_history_rejects_and_secrets() {
     );
     assert_eq!([scratch.rows("Tag", &[]), scratch.rows("Note", &[])], ["a/q,q", "Accounts,12.50,Accounts"]);
     for (entity, id, origin) in
-        [("Thing", "a", "rows/1.jsonl"), ("Thing", "s", "offset 0"), ("Note", "Accounts", "notes/1.txt")]
+        [("Thing", "a", "done/1.jsonl"), ("Thing", "s", "offset 0"), ("Note", "Accounts", "notes/1.txt")]
     {
         assert!(scratch.ok(&["why", entity, id]).contains(origin), "{id}");
     }

@@ -153,12 +153,12 @@ fn flaky_proxy(bytes: u64) -> (String, Arc<AtomicUsize>) {
             let (mut requests, mut onward) = (client.try_clone().unwrap(), server.try_clone().unwrap());
             thread::spawn(move || io::copy(&mut requests, &mut onward));
             thread::spawn(move || {
-                counted.fetch_add(
-                    io::copy(&mut server.take(bytes), &mut &client)
-                        .is_ok_and(|passed| passed == bytes)
-                        .into(),
-                    Ordering::Relaxed,
-                );
+                let is_cut =
+                    io::copy(&mut server.take(bytes), &mut &client).is_ok_and(|passed| passed == bytes);
+                // One connection stalls in place of dropping, for longer than the test takes.
+                if counted.fetch_add(is_cut.into(), Ordering::Relaxed) == 3 && is_cut {
+                    thread::sleep(std::time::Duration::from_secs(600));
+                }
                 client.shutdown(Shutdown::Both)
             });
         }
@@ -168,7 +168,7 @@ fn flaky_proxy(bytes: u64) -> (String, Arc<AtomicUsize>) {
 
 #[test]
 #[ignore = "needs services"]
-fn a_large_object_resumes_after_dropped_connections_and_is_read_in_one_version() {
+fn a_large_object_resumes_after_dropped_and_stalled_connections_and_is_read_in_one_version() {
     let (scratch, (proxy, drops)) = (Scratch::new(), flaky_proxy(700_000));
     let (files, padding) = (connect(&scratch, &s3(&scratch)), "x".repeat(900));
     let rows = |n| {
