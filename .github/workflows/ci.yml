@@ -31,8 +31,6 @@ jobs:
           - { os: ubuntu-22.04-arm, name: linux-aarch64 }
           - { os: macos-14, name: macos-aarch64 }
     runs-on: ${{ matrix.os }}
-    env:
-      CARGO_PROFILE_RELEASE_DEBUG: "false"
     steps:
       - uses: actions/checkout@v4
       - run: rustup update stable

@@ -161,7 +161,7 @@ fn an_archive_that_expands() {
 #[ignore = "takes a minute"]
 fn scripts() {
     let cases = [
-        ("for i in 0..SIZE {}", 900_000, 1_100_000, "1,000,000 steps"),
+        ("let n = 0; for i in 0..SIZE { n += 1; }", 333_000, 334_000, "1,000,000 steps"),
         ("down(SIZE);", 44, 49, "Stack overflow"),
         ("let a = []; a.pad(SIZE, 0);", 1_000_000, 1_000_001, "too large"),
         ("let s = \"\"; s.pad(SIZE << 10, 'x');", 63 << 10, 65 << 10, "too large"),

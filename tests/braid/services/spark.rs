@@ -102,7 +102,7 @@ fn assert_same_records(scratch: &Scratch, folder: &str) {
             "SELECT (SELECT count(*) > 9 {own}), count(*) FROM (({own} EXCEPT ALL {other}) UNION ALL ({other} EXCEPT ALL {own}))"
         );
         let python = Command::new("python3")
-            .args(["-c", "import duckdb, sys; print(duckdb.sql(sys.argv[1]).fetchone())", &query])
+            .args(["-c", "import duckdb, sys; print(duckdb.sql(sys.argv[1]).fetchall()[0])", &query])
             .current_dir(scratch.path())
             .output();
         assert_eq!(Outcome::from(python.unwrap()).out, "(True, 0)\n", "{entity}");
