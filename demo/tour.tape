@@ -4,7 +4,7 @@ Set Shell bash
 Set FontFamily "DejaVu Sans Mono"
 Set FontSize 14
 Set Width 1240
-Set Height 720
+Set Height 800
 Set Padding 12
 Set Framerate 8
 
@@ -28,7 +28,7 @@ Enter
 Sleep 1.2s
 Enter
 Sleep 2s
-End
+Type "$"
 Type "v"
 Sleep 1.5s
 Down@200ms 4
@@ -41,7 +41,6 @@ Escape
 Sleep 400ms
 
 # Taking the run back.
-Home
 Type "/Support" Enter
 Type "u"
 Sleep 3s
