@@ -36,7 +36,7 @@ use crate::{
 };
 
 /// What all workers together gather before they sort. More makes fewer segments.
-const BUFFER_BYTES: usize = 48 << 20;
+const BUFFER_BYTES: usize = 42 << 20;
 
 /// What the workers have to know of a collection, wherever its rows come from.
 #[derive(Clone, Copy)]

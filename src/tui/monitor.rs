@@ -49,7 +49,9 @@ impl FileCounts {
             rows: files
                 .files
                 .iter()
-                .filter_map(|status| status.entry.loaded.as_ref()).filter(|loaded| !loaded.is_undone).map(|loaded| loaded.counts.loaded)
+                .filter_map(|status| status.entry.loaded.as_ref())
+                .filter(|loaded| !loaded.is_undone)
+                .map(|loaded| loaded.counts.loaded)
                 .sum(),
         }
     }
