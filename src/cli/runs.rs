@@ -50,9 +50,11 @@ pub fn run(workspace: &Workspace, args: args::Run, out: &mut Output) -> Result<S
         };
         let master = args.master.unwrap_or_else(|| "local[*]".into());
         let spark = Spark { master, output, options: args.spark_options, binary: args.executor_binary };
-        let runs = with_progress("Spark", |show| {
+        let mut runs = with_progress("Spark", |show| {
             workspace.run_on_spark(&collections, &spark, &request, &cancel, show)
         })?;
+        // They share one job, and so its error.
+        runs.iter_mut().rev().skip(1).for_each(|run| run.error = None);
         return Ok(runs.iter().map(|run| conclude(run, out)).max().unwrap_or(Status::Done));
     }
     if args.output.is_some()

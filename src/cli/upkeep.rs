@@ -21,12 +21,7 @@ fn report(done: &str, Verdict { segments, contributions, .. }: Verdict, out: &mu
 }
 
 pub fn check(workspace: &Workspace, out: &mut Output) -> Result<Status> {
-    let verdict = workspace.check_store(&cancel_on_signal())?.passed();
-    report(
-        "the store is sound",
-        verdict.map_err(|error| error.hint("`braid restore` brings back a backup"))?,
-        out,
-    )
+    report("the store is sound", workspace.check_store(&cancel_on_signal())?.passed()?, out)
 }
 
 pub fn back_up(workspace: &Workspace, file: &Path, force: bool, out: &mut Output) -> Result<Status> {

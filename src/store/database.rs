@@ -88,7 +88,8 @@ macro_rules! store_errors {
         impl From<$error> for Error {
             fn from(cause: $error) -> Self {
                 match redb::Error::from(cause) {
-                    redb::Error::Corrupted(what) => damaged(&what),
+                    redb::Error::Corrupted(what) => damaged(&format!("redb's check of its pages failed: {what}")),
+ redb::Error::Io(cause) if matches!(cause.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::InvalidData) => damaged("its file is cut short, or is no store"),
                     cause => Error::new(Kind::Store, "cannot use the store").caused_by(cause),
                 }
             }
@@ -98,7 +99,9 @@ macro_rules! store_errors {
 store_errors!(DatabaseError, redb::TransactionError, redb::TableError, redb::StorageError, redb::CommitError);
 
 pub(super) fn damaged(what: &str) -> Error {
-    Error::new(Kind::Store, "the store is damaged").caused_by(what)
+    Error::new(Kind::Store, "the store is damaged")
+        .caused_by(what)
+        .hint("`braid restore` brings back a backup")
 }
 
 /// Small records are JSON, so that a later version can add to them and still read these. They end
@@ -128,7 +131,7 @@ pub(super) fn under(first: u64) -> std::ops::RangeInclusive<(u64, u64)> {
 pub struct Store {
     folder: PathBuf,
     handles: Mutex<Handles>,
-    /// Called when a write has waited long for another.
+    /// Called when it has waited long for another writer.
     pub on_wait: OnceLock<Box<dyn Fn() + Send + Sync>>,
     #[cfg(test)]
     pub disk: Option<Arc<Mutex<super::failing::Disk>>>,
@@ -232,7 +235,7 @@ impl Store {
                 "start one with `braid`, `braid apply FILE` or `braid import FILE`, or point to one with -w",
             ));
         }
-        let reader = match builder().open_read_only(self.path()) {
+        let reader = match self.patiently(|| builder().open_read_only(self.path())) {
             Err(DatabaseError::RepairAborted) => return Ok(None),
             opened => Arc::new(opened?),
         };

@@ -209,6 +209,7 @@ impl Workspace {
             files.retain(|status| {
                 status.state.is_pending() || (request.reprocess && status.state == FileState::Loaded)
             });
+            run.notes.extend(files.is_empty().then(|| "no file is new or changed".into()));
             chosen.push((name, plan, run.collection, files));
             members.push(Member { run, mapping, tolerance: inlet.tolerance });
         }

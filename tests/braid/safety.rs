@@ -190,7 +190,15 @@ fn a_backup_restores_records_history_and_rejects_and_a_bad_one_changes_nothing()
     }
     assert!(contents(&scratch) == after);
 
-    scratch.write(STORE, "overwritten").ok(&["restore", "copy.redb", "--force"]);
+    let studio = Studio::on(&scratch, &[], (80, 24), "Files");
+    scratch.refuses(&["restore", "copy.redb", "--force"], "has the store open");
+    studio.quit();
+    let overwritten = |page: usize| [&copy[..page << 12], &[0xff; 4096], &copy[(page + 1) << 12..]].concat();
+    for damaged in (0..12).map(overwritten).chain([Vec::new()]) {
+        scratch.write(STORE, damaged).ok(&["restore", "copy.redb", "--force"]);
+    }
+    scratch.write(STORE, &copy[..5_000]).refuses(&["check", "--store"], "the store is damaged");
+    scratch.ok(&["restore", "copy.redb", "--force"]);
     assert!(contents(&scratch) == before);
     scratch.expect(3, &["run", "A"]);
     assert!(contents(&scratch) == after);

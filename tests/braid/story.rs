@@ -110,7 +110,7 @@ impl Studio {
         self.screen.screen().contents()
     }
 
-    fn quit(mut self) {
+    pub fn quit(mut self) {
         self.keyboard.write_all(b"q").unwrap();
         assert!(self.child.wait().unwrap().success());
     }
