@@ -23,6 +23,6 @@ pub use column::{Column, Pick, State, Values};
 pub use error::{Error, Kind, Result};
 pub use reject::{Counts, Envelope, Fault, Reject};
 pub use survivorship::Survivorship;
-pub use texts::{Sorted, Texts, copy_short, sort_texts};
+pub use texts::{Sorted, Texts, sort_texts};
 pub use types::{Field, Type};
 pub use value::{List, Object, Value};

@@ -8,16 +8,6 @@ pub struct Texts {
     bounds: Vec<usize>,
 }
 
-/// Copies `length` bytes. A fixed number costs no call, and what is too much is written over next.
-#[inline(always)]
-pub fn copy_short(from: &[u8], into: &mut [u8], length: usize) -> Option<()> {
-    match (from.first_chunk::<32>(), into.first_chunk_mut::<32>()) {
-        (Some(from), Some(into)) if length <= 32 => *into = *from,
-        _ => into.get_mut(..length)?.copy_from_slice(from.get(..length)?),
-    }
-    Some(())
-}
-
 impl Default for Texts {
     fn default() -> Self {
         Self::with_capacity(0, 0)

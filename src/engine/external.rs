@@ -35,7 +35,7 @@ pub fn is_own(path: &str) -> bool {
 /// The rows of each entity's two files.
 pub struct Batches<'a> {
     plan: &'a Plan,
-    rows: Vec<[Vec<u8>; 2]>,
+    rows: Vec<[String; 2]>,
 }
 
 impl<'a> Batches<'a> {
@@ -78,7 +78,7 @@ impl<'a> Batches<'a> {
             ])
         });
         for (rows, table) in self.rows[*entity].iter_mut().zip([records, map]) {
-            rows.extend(export::render(&table, Format::Csv, false).0);
+            rows.push_str(&export::render(&table, Format::Csv, false).0);
         }
     }
 
@@ -97,9 +97,8 @@ impl<'a> Batches<'a> {
                     export::header(&fields, Format::Csv, false).0,
                     connector::join(root, &format!("{entity}/{folder}")),
                 );
-                let draft = tempfile::NamedTempFile::new().and_then(|mut file| {
-                    file.write_all(&header).and_then(|()| file.write_all(rows)).map(|()| file)
-                });
+                let draft = tempfile::NamedTempFile::new()
+                    .and_then(|mut file| write!(file, "{header}{rows}").map(|()| file));
                 let draft = draft.map_err(|cause| Error::io("cannot write a temporary file", &cause))?;
                 if storage.is_local() && storage.entry(&folder)?.is_none() {
                     storage.create_folder(&folder)?;

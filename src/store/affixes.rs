@@ -6,7 +6,7 @@
 use wide::u8x32;
 
 use super::codec::{Cursor, put_words};
-use crate::data::{Texts, copy_short};
+use crate::data::Texts;
 
 const WHOLE: u8 = 0;
 const AFTER_NEIGHBOUR: u8 = 1;
@@ -53,9 +53,19 @@ pub fn put(texts: &[Text<'_>], ids: Option<&Texts>, out: &mut Vec<u8>) {
     let mut end = out.len();
     out.resize(end + (lengths.iter().sum::<i64>() - starts.iter().sum::<i64>()) as usize, 0);
     for ((length, bytes), start) in texts.iter().zip(starts.into_iter().map(|start| start as usize)) {
-        copy_short(&bytes[start..], &mut out[end..], length - start);
+        copy(&bytes[start..], &mut out[end..], length - start);
         end += length - start;
     }
+}
+
+/// Copies `length` bytes. A fixed number costs no call, and what is too much is written over next.
+#[inline(always)]
+fn copy(from: &[u8], into: &mut [u8], length: usize) -> Option<()> {
+    match (from.first_chunk::<32>(), into.first_chunk_mut::<32>()) {
+        (Some(from), Some(into)) if length <= 32 => *into = *from,
+        _ => into.get_mut(..length)?.copy_from_slice(from.get(..length)?),
+    }
+    Some(())
 }
 
 pub fn read(cursor: &mut Cursor<'_>, rows: usize, ids: Option<&Texts>) -> Option<Texts> {
@@ -75,16 +85,14 @@ pub fn read(cursor: &mut Cursor<'_>, rows: usize, ids: Option<&Texts>) -> Option
     for (row, (&start, &length)) in starts.iter().zip(&lengths).enumerate() {
         let (start, rest) = (start as usize, usize::try_from(length - start).ok()?);
         match ids {
-            Some(ids) => copy_short(
-                Some(ids.onward(row)).filter(|(length, _)| start <= *length)?.1,
-                &mut all[end..],
-                start,
-            )?,
+            Some(ids) => {
+                copy(Some(ids.onward(row)).filter(|(length, _)| start <= *length)?.1, &mut all[end..], start)?
+            }
             None if start > end - before => return None,
             None if start <= 32 => all.copy_within(before..before + 32, end),
             None => all.copy_within(before..before + start, end),
         }
-        copy_short(rests, &mut all[end + start..], rest)?;
+        copy(rests, &mut all[end + start..], rest)?;
         (rests, before, end) = (rests.get(rest..)?, end, end + start + rest);
     }
     Texts::from_lengths(simdutf8::basic::from_utf8(&all[..total]).ok()?.into(), &lengths)

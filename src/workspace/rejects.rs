@@ -138,8 +138,8 @@ impl Workspace {
             .filter(|format| format.is_text())
             .ok_or_else(|| Error::input("end the file's name in .csv or .jsonl"))?;
         export::replace_file(path, |out| {
-            let (mut count, mut put) = (0, |(text, ..): export::Rendered| {
-                out.write_all(&text).map_err(|cause| Error::io("cannot write the rejects", &cause))
+            let (mut count, mut put) = (0, |(text, ..): (String, usize, u64)| {
+                out.write_all(text.as_bytes()).map_err(|cause| Error::io("cannot write the rejects", &cause))
             });
             put(export::header(&WaitingReject::table(&[]).fields, format, false))?;
             let mut pending = Vec::new();

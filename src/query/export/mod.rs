@@ -11,7 +11,7 @@ use std::{
     path::Path,
 };
 
-pub use text::{Rendered, header, render};
+pub use text::{header, render};
 
 use super::Records;
 use crate::{
@@ -69,10 +69,10 @@ pub fn write(
         Format::Csv | Format::JsonLines => {}
     }
     let mut exported = Exported::default();
-    let mut put = |(text, records, guarded): Rendered| {
+    let mut put = |(text, records, guarded): (String, usize, u64)| {
         exported =
             Exported { records: exported.records + records as u64, guarded: exported.guarded + guarded };
-        out.write_all(&text).map_err(unwritable)
+        out.write_all(text.as_bytes()).map_err(unwritable)
     };
     put(header(reading.fields(), format, verbatim))?;
     reading.run(cancel, |table| render(table, format, verbatim), &mut put)?;
