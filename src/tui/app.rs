@@ -203,7 +203,15 @@ impl App {
                 .areas(frame.area());
         let top = self.top().id;
         let in_front = self.layers.iter().rposition(|entry| entry.layer.tab().is_some()).unwrap_or(0);
-        for entry in &mut self.layers[in_front..] {
+        let widths: Vec<u16> = self.layers.iter().map(|entry| entry.layer.width()).collect();
+        for (at, entry) in self.layers.iter_mut().enumerate().skip(in_front) {
+            // Only scraps would show of a dialog behind one of about its width.
+            if entry.layer.tab().is_none()
+                && widths[at] < body.width
+                && widths.get(at + 1).is_some_and(|next| next.abs_diff(widths[at]) < 12)
+            {
+                continue;
+            }
             if let Some(tab) = entry.layer.tab() {
                 let mut below = body;
                 tabs::draw_header(frame, text::indented(text::take_rows(&mut below, 1)), tab, &self.context);

@@ -132,7 +132,8 @@ impl Cluster {
                 Err(error) => return error,
                 Ok(())
                     if security.ends_with("ssl")
-                        && (code == Code::SSL || says(&["handshake", "state connect"])) =>
+                        && (code == Code::SSL
+                            || says(&["handshake", "state connect", "ssl connection closed"])) =>
                 {
                     (
                         format!("the TLS handshake with {server} failed"),

@@ -41,6 +41,7 @@ struct Reader {
     iterator: Option<String>,
     due: Instant,
     seconds_behind: Option<u64>,
+    opened: i64,
     has_caught_up: bool,
     /// Whether it has been well within the retention, so that falling behind that loses records.
     has_been_near: bool,
@@ -142,6 +143,7 @@ impl Shards {
                 iterator: None,
                 due: Instant::now(),
                 seconds_behind: None,
+                opened: time::now(),
                 has_caught_up: false,
                 has_been_near: false,
             });
@@ -230,11 +232,19 @@ impl Shards {
             return;
         };
         let is_idle = reply.millis_behind_latest == 0 && reply.records.is_empty();
+        // A busy shard is never idle. One that has taken a record since it was opened was not closed then.
+        let newest = reply
+            .records
+            .last()
+            .and_then(|last| last.approximate_arrival_timestamp)
+            .map(|seconds| (seconds * 1e6) as i64);
         self.readers.entry(id.into()).and_modify(|reader| {
             (reader.iterator, reader.due) = (Some(iterator), Instant::now() + PAUSE[usize::from(is_idle)]);
             (reader.seconds_behind, reader.has_caught_up) = (
                 Some(reply.millis_behind_latest / 1000),
-                reader.has_caught_up || reply.millis_behind_latest == 0,
+                reader.has_caught_up
+                    || is_idle
+                    || (reply.millis_behind_latest == 0 && newest > Some(reader.opened)),
             );
         });
     }
