@@ -215,8 +215,13 @@ impl Context {
         let found = |overview: &Overview, name: &str| {
             overview.collections.get(name)?.state.synced.clone().map(|synced| Synced { time: 0, ..synced })
         };
+        let undone = |overview: &Overview, name: &str| {
+            let last = overview.collections.get(name).and_then(|status| status.last_load.as_ref());
+            last.into_iter().chain(&overview.runs).filter(|run| run.is_undone && run.name == name).count()
+        };
         for name in overview.catalog.pipeline.collections.keys() {
             if before.catalog.revision != overview.catalog.revision
+                || undone(&before, name) != undone(&overview, name)
                 || (ended(&overview, name).is_some() && ended(&before, name) != ended(&overview, name))
                 || (overview.collections.get(name).is_some_and(|status| status.running.is_none())
                     && found(&before, name) != found(&overview, name))

@@ -176,3 +176,13 @@ fn the_users_keys_and_colours_take_the_place_of_the_usual_ones() {
         assert!(Config::parse(text).err().unwrap().contains(words), "{text}");
     }
 }
+
+#[test]
+fn a_collection_no_longer_counts_the_rows_of_a_run_that_is_undone() {
+    Studio::on_the_demo()
+        .find("Account")
+        .shows("✓ 6 rows")
+        .press("u<C-s>")
+        .shows("is undone")
+        .lacks("✓ 6 rows");
+}
