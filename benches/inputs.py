@@ -1,6 +1,9 @@
 """Made-up inputs. DuckDB writes them, and the same rows and seed always give the same files."""
 
+import csv
 from pathlib import Path
+from xml.sax.saxutils import escape
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import duckdb
 
@@ -62,3 +65,17 @@ def contacts(folder: Path, rows: int, seed: int) -> None:
             {{city: word(pick(n, 'u', 10000) % 300), floor: n % 12}} AS site
         FROM (FROM range({rows}) UNION ALL FROM range(0, {rows}, 100)) numbers(n) ORDER BY n"""
     write(database, events, folder / "events.jsonl")
+
+
+def other_formats(folder: Path) -> str:
+    """The western contacts as a zip, as XML and as one JSON array. Gives the files' names."""
+    west = folder / "west.csv"
+    with ZipFile(folder / "formats.zip", "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.write(west, west.name)
+    with west.open(newline="") as rows, (folder / "formats.xml").open("w") as out:
+        out.write("<people>\n")
+        for row in csv.DictReader(rows):
+            out.write(f"<person>{''.join(f'<{key}>{escape(text)}</{key}>' for key, text in row.items())}</person>\n")
+        out.write("</people>\n")
+    connect(0).execute(f"COPY (FROM '{west}') TO '{folder}/formats.json' (ARRAY true)")
+    return "formats.zip formats.xml formats.json"

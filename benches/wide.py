@@ -27,7 +27,7 @@ def shapes(rows: int) -> dict[str, str]:
         "sorted ids": f"SELECT format('{{:010}}', n) AS id, word(n) AS name FROM range({rows}) t(n)",
         "random ids": f"SELECT md5(n::TEXT) AS id, word(n) AS name FROM range({rows}) t(n)",
         "ids with a 40-byte prefix": f"SELECT repeat('p', 40) || hash(n) AS id, word(n) AS name FROM range({rows}) t(n)",
-        "one id a million times": f"SELECT 'one' AS id, word(n) AS name FROM range({rows // 2}) t(n)",
+        f"one id {rows // 2:,} times": f"SELECT 'one' AS id, word(n) AS name FROM range({rows // 2}) t(n)",
     }
 
 
@@ -89,7 +89,7 @@ def many(bench: Bench, west: Path) -> None:
             file.write("".join(lines))
     studio = Studio(braid)
     studio.find("Reading")
-    report(f"preview of a file of {bench.rows // 200_000} GB", studio.press("/C1\r", lines[2].split(",")[1].encode()))
+    report(f"preview of a file of {bench.rows // 200:,} MB", studio.press("/C1\r", lines[2].split(",")[1].encode()))
     studio.close()
     (braid.folder / "1.csv").unlink()
 
@@ -105,6 +105,8 @@ def run(bench: Bench) -> None:
         load(bench, name, made(select, f"{name}.csv"))
     for extension in ["csv", "csv.gz", "csv.zst", "jsonl", "parquet"]:
         load(bench, extension, made(f"FROM '{inputs}/west.csv'", f"formats.{extension}"), "--id", "email")
+    for name in python("inputs", f"other_formats({inputs!r})").printed.split():
+        report(f"{name}, import", bench.workspace()("import", inputs / name, "--entity", "T", "--id", "email"))
     queries(bench, inputs)
     report("xlsx, import", bench.workspace()("import", bench.folder / "export.xlsx", "--entity", "T"))
     many(bench, inputs / "west.csv")
