@@ -81,7 +81,12 @@ fn remember(state: &mut CollectionState, run: &Run, outcomes: &[Outcome<'_>]) {
     }
 }
 
-impl Publisher<'_> {
+impl<'a> Publisher<'a> {
+    /// With no fingerprint, snapshot or cursor.
+    pub fn new(catalog: &'a Catalog, plan: &'a Plan, destinations: &'a [Destination]) -> Self {
+        Self { catalog, plan, destinations, mapping: 0, whole: None, cursor: None }
+    }
+
     pub fn publish(
         &self,
         transaction: &Transaction,

@@ -72,14 +72,7 @@ pub fn replay(
         store.write(|transaction| transaction.begin_run(&mut run, 2 * loads.len() as u64, catalog))?;
     }
     let mut replay = Replay {
-        publisher: Publisher {
-            catalog,
-            plan: &plan,
-            destinations: &destinations,
-            mapping: 0,
-            whole: None,
-            cursor: None,
-        },
+        publisher: Publisher::new(catalog, &plan, &destinations),
         reader,
         sink: Sink::of(store, collection, request),
         cancel,

@@ -95,12 +95,8 @@ pub(super) fn conduct<I: Intake>(
     let lease = (!request.dry_run).then(|| store.lease_to_run(collection, name)).transpose()?;
     let mut run = plan.new_run(catalog, name, request)?;
     let publisher = Publisher {
-        catalog,
-        plan: &plan,
-        destinations: &destinations,
         mapping: fingerprint(&plan, catalog, name)?,
-        whole: None,
-        cursor: None,
+        ..Publisher::new(catalog, &plan, &destinations)
     };
     // Stopping this run must not stop others that share the caller's `cancel`.
     let (gauge, stop) = (Gauge::default(), Cancel::default());

@@ -86,7 +86,7 @@ impl Store {
             io::copy(&mut backup, &mut copy).and_then(|_| copy.sync_all()).map_err(failed)?;
             // Only this way of opening takes no page on trust.
             builder().set_check_integrity_on_open(true).open(draft.path())?;
-            draft.verify(cancel)?.passed()?; // The copies in other systems have moved on since.
+            // The copies in other systems have moved on since.
             draft.write(|transaction| transaction.doubt_copies())
         };
         let (draft, verdict) = Self::draft_in(self.folder(), cancel, fill).map_err(|error| Error {

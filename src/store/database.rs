@@ -88,8 +88,14 @@ macro_rules! store_errors {
         impl From<$error> for Error {
             fn from(cause: $error) -> Self {
                 match redb::Error::from(cause) {
-                    redb::Error::Corrupted(what) => damaged(&format!("redb's check of its pages failed: {what}")),
- redb::Error::Io(cause) if matches!(cause.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::InvalidData) => damaged("its file is cut short, or is no store"),
+                    redb::Error::Corrupted(what) => {
+                        damaged(&format!("redb's check of its pages failed: {what}"))
+                    }
+                    redb::Error::Io(cause)
+                        if matches!(cause.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::InvalidData) =>
+                    {
+                        damaged("its file is cut short, or is no store")
+                    }
                     cause => Error::new(Kind::Store, "cannot use the store").caused_by(cause),
                 }
             }

@@ -24,8 +24,7 @@ pub struct Edits([Vec<(Applied, String)>; 2]);
 impl Edits {
     pub fn note(&mut self, applied: &Applied) {
         if !applied.changes.is_empty() {
-            let changes =
-                applied.changes.iter().map(|(change, what)| format!("{change} {}", what.replace('`', "")));
+            let changes = applied.changes.iter().map(|(change, what)| format!("{change} {what}"));
             let surplus = self.0[UNDO].len().saturating_sub(KEPT - 1);
             self.0[UNDO].drain(..surplus);
             self.0[UNDO].push((applied.clone(), words::some_of(changes).replace('`', "")));

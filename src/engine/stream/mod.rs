@@ -109,14 +109,7 @@ impl Follower<'_> {
         };
         let (digester, publisher) = (
             Digester { tap, plan: &plan, destinations: &destinations, load: run.loads.start },
-            Publisher {
-                catalog,
-                plan: &plan,
-                destinations: &destinations,
-                mapping: 0,
-                whole: None,
-                cursor: None,
-            },
+            Publisher::new(catalog, &plan, &destinations),
         );
         let mut committer = Committer {
             store: (!request.dry_run).then_some(store),

@@ -138,6 +138,11 @@ impl Graph {
         matches!(spot, Spot::Node(node) if node.kind == NodeKind::System && self.collapsed.contains(&node.name))
     }
 
+    /// The place that the branch through `at` starts with.
+    pub fn root(&self, at: usize) -> usize {
+        self.places[at].parent.map_or(at, |parent| self.root(parent))
+    }
+
     /// The places after `at` that are downstream of it.
     pub fn downstream(&self, at: usize) -> impl Iterator<Item = usize> {
         let column = self.places[at].column;

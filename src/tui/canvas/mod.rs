@@ -94,9 +94,7 @@ impl Canvas {
 
     /// Collapses the selected branch's system, or expands it.
     fn fold(&mut self, context: &mut Context) {
-        let root = std::iter::successors(Some(self.selected), |&at| self.graph.places[at].parent)
-            .last()
-            .unwrap_or(0);
+        let root = self.graph.root(self.selected);
         if let Some(Spot::Node(Node { kind: NodeKind::System, name })) =
             self.graph.places.get(root).map(|placed| &placed.spot)
         {
@@ -136,9 +134,7 @@ impl Canvas {
             "pagedown" => self.graph.nearest(row + 10, column),
             "g" => self.graph.nearest(0, column),
             "G" => self.graph.nearest(usize::MAX, column),
-            "home" | "0" => {
-                std::iter::successors(Some(self.selected), |&at| self.graph.places[at].parent).last()
-            }
+            "home" | "0" => Some(self.graph.root(self.selected)),
             "end" | "$" => self.graph.nearest(row, usize::MAX),
             _ => None,
         }
@@ -278,11 +274,11 @@ impl View for Canvas {
         self.graph = Graph::of(context.pipeline(), std::mem::take(&mut self.graph.collapsed));
         let card = |placed: &Placed| {
             let card = Card::of(&placed.spot, context);
-            let hidden = context.pipeline().collections_of(&card.title).count();
-            match self.graph.is_collapsed(&placed.spot) {
-                true => Card { title: format!("{} ▸ {hidden}", card.title), ..card },
-                false => card,
+            if !self.graph.is_collapsed(&placed.spot) {
+                return card;
             }
+            let hidden = context.pipeline().collections_of(&card.title).count();
+            Card { title: format!("{} ▸ {hidden}", card.title), ..card }
         };
         self.cards = self.graph.places.iter().map(card).collect();
         let same = before.and_then(|before| {
